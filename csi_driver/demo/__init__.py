@@ -1,0 +1,1 @@
+"""Drives the real driver from outside, as Kubernetes does: for the demo, tests and benchmarks."""

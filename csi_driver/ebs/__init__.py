@@ -1,0 +1,1 @@
+"""The cloud, a module per resource. No other part of the driver imports boto3."""

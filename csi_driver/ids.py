@@ -1,0 +1,58 @@
+"""Kubernetes' handles and EC2's IDs, kept as different types.
+
+A handle such as `aws://us-east-1a/vol-0abc…` is a plain `str`. Only parsing makes the ID that may
+be compared with EC2's or sent to it. What is malformed cannot exist, so it is `NotFound`.
+"""
+
+import re
+from typing import NewType
+
+from csi_driver.errors import InvalidArgument, NotFound, quoted
+
+VolumeId = NewType("VolumeId", str)
+InstanceId = NewType("InstanceId", str)
+SnapshotId = NewType("SnapshotId", str)
+
+_DIGITS = "(?:[0-9a-f]{8}|[0-9a-f]{17})"
+_LOCATION = "(?:aws://(?:/?[a-z0-9_,-]{1,255})?/)?"
+_VOLUME = re.compile(f"{_LOCATION}(vol-{_DIGITS})")
+_INSTANCE = re.compile(f"{_LOCATION}(i-{_DIGITS})")
+_SNAPSHOT = re.compile(f"(snap-{_DIGITS})")
+_NODE_LOCAL = re.compile("local-ebs:/(/dev/[a-z0-9]{1,16})")
+
+
+def _match(pattern: re.Pattern[str], text: str) -> str | None:
+    match = pattern.fullmatch(text.strip().lower())
+    return match[1] if match else None
+
+
+def _parse(pattern: re.Pattern[str], text: str, kind: str, forms: str) -> str:
+    found = _match(pattern, text)
+    if found is None:
+        raise NotFound(f"{kind} {quoted(text)} does not exist: its ID should look like {forms}")
+    return found
+
+
+def parse_volume_handle(handle: str) -> VolumeId:
+    if node_local_device(handle):
+        raise InvalidArgument(
+            f"volume {quoted(handle)} is node-local: it belongs to each node, so change it there"
+        )
+    return VolumeId(_parse(_VOLUME, handle, "volume", "vol-0123456789abcdef0 or aws://ZONE/vol-…"))
+
+
+def parse_node_id(node_id: str) -> InstanceId:
+    if node_id.strip().lower().startswith("hyperpod-"):
+        raise InvalidArgument(
+            f"node {quoted(node_id)} is a SageMaker HyperPod node, which ebs-csi does not support"
+        )
+    return InstanceId(_parse(_INSTANCE, node_id, "node", "i-0123456789abcdef0 or aws:///ZONE/i-…"))
+
+
+def parse_snapshot_id(snapshot_id: str) -> SnapshotId:
+    return SnapshotId(_parse(_SNAPSHOT, snapshot_id, "snapshot", "snap-0123456789abcdef0"))
+
+
+def node_local_device(handle: str) -> str | None:
+    """The device name in `local-ebs://dev/xvdbz`, a handle for whatever each node has attached there."""
+    return _match(_NODE_LOCAL, handle)

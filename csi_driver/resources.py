@@ -1,0 +1,73 @@
+"""What the cloud holds, in our own types, so that the SDK's stay inside `ebs`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from csi_driver.ids import InstanceId, SnapshotId, VolumeId
+
+GIB = 1 << 30
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    instance_id: InstanceId | None  # None when an AWS-managed resource holds the volume
+    device: str
+    state: str
+    since: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Volume:
+    id: VolumeId
+    state: str
+    size_gib: int
+    type: str
+    zone: str
+    zone_id: str | None
+    outpost_arn: str | None
+    iops: int | None
+    throughput: int | None
+    encrypted: bool
+    kms_key_arn: str | None
+    multi_attach: bool
+    snapshot_id: SnapshotId | None
+    source_volume_id: VolumeId | None
+    created: datetime
+    tags: Mapping[str, str]
+    attachments: tuple[Attachment, ...]  # never one that has reached `detached`
+
+    @property
+    def usable(self) -> bool:
+        return self.state in ("available", "in-use")
+
+    @property
+    def gone(self) -> bool:
+        return self.state in ("deleting", "deleted")
+
+    def attachment_to(self, instance_id: InstanceId) -> Attachment | None:
+        return next((each for each in self.attachments if each.instance_id == instance_id), None)
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    id: SnapshotId
+    state: str
+    state_message: str
+    volume_id: VolumeId
+    size_gib: int
+    encrypted: bool
+    created: datetime
+    tags: Mapping[str, str]
+
+    @property
+    def ready(self) -> bool:
+        return self.state == "completed"
+
+
+@dataclass(frozen=True, slots=True)
+class HealthProblem:
+    severity: Literal["DEGRADED", "INACCESSIBLE", "DATA_LOSS"]
+    reason: str  # CamelCase, for machines
+    message: str

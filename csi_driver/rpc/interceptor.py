@@ -1,0 +1,106 @@
+"""What every RPC shares: the size limit, the status code, the log line and the metric."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import Any
+
+import grpc
+from grpc import StatusCode
+
+from csi_driver import errors, metrics
+from csi_driver.logs import Log
+
+log = Log(__name__)
+
+MAX_REQUEST_BYTES = 128 * 1024
+_MAX_MESSAGE_CHARACTERS = 2000  # gRPC clients drop a status whose trailers pass 8 KiB
+
+_CODES: dict[type, StatusCode] = {
+    errors.InvalidArgument: StatusCode.INVALID_ARGUMENT,
+    errors.OutOfRange: StatusCode.OUT_OF_RANGE,
+    errors.NotFound: StatusCode.NOT_FOUND,
+    errors.AlreadyExists: StatusCode.ALREADY_EXISTS,
+    errors.FailedPrecondition: StatusCode.FAILED_PRECONDITION,
+    errors.PermissionDenied: StatusCode.PERMISSION_DENIED,
+    errors.ResourceExhausted: StatusCode.RESOURCE_EXHAUSTED,
+    errors.Aborted: StatusCode.ABORTED,
+    errors.Unfinished: StatusCode.UNAVAILABLE,
+    errors.DriverError: StatusCode.INTERNAL,
+}
+_SUBJECT_FIELDS = ("volume_id", "name", "snapshot_id", "target_snapshot_id", "group_snapshot_id")
+_ROUTINE = ("Probe", "Get", "List", "Capabilities")
+
+Context = grpc.aio.ServicerContext[Any, Any]
+
+
+def _subject(request: object) -> str:
+    """The one part of a request that is logged. The rest may hold secrets."""
+    return next(filter(None, (getattr(request, field, "") for field in _SUBJECT_FIELDS)), "")
+
+
+@asynccontextmanager
+async def _serving(method: str, request: Any, context: Context) -> AsyncIterator[None]:
+    started, subject = time.monotonic(), _subject(request)
+    code, message = StatusCode.OK, ""
+    try:
+        yield
+    except errors.DriverError as error:
+        code = next(_CODES[kind] for kind in type(error).__mro__ if kind in _CODES)
+        message = str(error)
+    except (asyncio.CancelledError, GeneratorExit):
+        code = StatusCode.CANCELLED
+        raise
+    except Exception as error:
+        log.exception("unexpected failure", method=method)
+        # Nothing says how far the work got, and after a final code the sidecars would forget it.
+        code = StatusCode.UNAVAILABLE
+        message = f"unexpected {type(error).__name__}; the driver's log has the traceback"
+    finally:
+        seconds = time.monotonic() - started
+        metrics.RPC_DURATION.labels(method, code.name).observe(seconds)
+        values = {"method": method, "subject": subject[:128], "code": code.name, "seconds": round(seconds, 3)}
+        if message:
+            log.warning("call failed", **values, error=message)
+        elif any(word in method for word in _ROUTINE):
+            log.debug("call ended", **values)
+        else:
+            log.info("call ended", **values)
+    if code != StatusCode.OK:
+        if subject not in message:
+            message = f"{errors.quoted(subject)}: {message}"
+        await context.abort(code, message[:_MAX_MESSAGE_CHARACTERS])
+
+
+def _check_size(request: Any) -> None:
+    if (size := request.ByteSize()) > MAX_REQUEST_BYTES:
+        raise errors.InvalidArgument(f"the request has {size} bytes; the limit is {MAX_REQUEST_BYTES}")
+
+
+class Interceptor(grpc.aio.ServerInterceptor):
+    async def intercept_service(
+        self,
+        continuation: Callable[[grpc.HandlerCallDetails], Awaitable[Any]],
+        handler_call_details: grpc.HandlerCallDetails,
+    ) -> Any:
+        handler = await continuation(handler_call_details)
+        if handler is None:
+            return None
+        method = handler_call_details.method.rpartition("/")[2]
+
+        async def unary(request: Any, context: Context) -> Any:
+            async with _serving(method, request, context):
+                _check_size(request)
+                return await handler.unary_unary(request, context)
+
+        async def stream(request: Any, context: Context) -> AsyncIterator[Any]:
+            async with _serving(method, request, context):
+                _check_size(request)
+                async for reply in handler.unary_stream(request, context):
+                    yield reply
+
+        codecs = (handler.request_deserializer, handler.response_serializer)
+        if handler.response_streaming:
+            return grpc.unary_stream_rpc_method_handler(stream, *codecs)
+        return grpc.unary_unary_rpc_method_handler(unary, *codecs)

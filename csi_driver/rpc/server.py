@@ -1,0 +1,66 @@
+"""The gRPC server: its socket, and the routing of calls to services."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import grpc
+from google.protobuf.descriptor import ServiceDescriptor
+from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
+
+from csi_driver.errors import FailedPrecondition
+from csi_driver.rpc.interceptor import Interceptor
+
+_DRAIN_SECONDS = 25  # inside a pod's default 30 s of grace
+
+
+class Server:
+    def __init__(self, interceptors: Sequence[grpc.aio.ServerInterceptor] = ()) -> None:
+        self._server = grpc.aio.server(
+            interceptors=[*interceptors, Interceptor()],
+            options=[("grpc.so_reuseport", 0)],
+        )
+
+    def add(self, service: ServiceDescriptor, *parts: object) -> None:
+        """Route each RPC to the method of that name on one of `parts`; the rest are UNIMPLEMENTED.
+
+        A method takes the request alone: the interceptor does all that needs the gRPC context.
+        """
+        handlers: dict[str, grpc.RpcMethodHandler[Any, Any]] = {}
+        for rpc in service.methods:
+            for part in parts:
+                if method := getattr(part, rpc.name, None):
+                    handlers[rpc.name] = _handler(
+                        method, GetMessageClass(rpc.input_type), rpc.server_streaming
+                    )
+        self._server.add_generic_rpc_handlers(
+            [grpc.method_handlers_generic_handler(service.full_name, handlers)]
+        )
+
+    async def start(self, endpoint: Path | str) -> None:
+        """Listen on a Unix socket that only our own user can open, or on `host:port`."""
+        umask = os.umask(0o177)
+        try:
+            self._server.add_insecure_port(f"unix:{endpoint}" if isinstance(endpoint, Path) else endpoint)
+        except RuntimeError as error:
+            raise FailedPrecondition(
+                f"cannot listen on {endpoint}: check that its folder exists and is writable, or its port is free"
+            ) from error
+        finally:
+            os.umask(umask)
+        await self._server.start()
+
+    async def drain(self) -> None:
+        """Refuse new calls, and let those under way finish."""
+        await self._server.stop(_DRAIN_SECONDS)
+
+
+def _handler(method: Any, request_type: type[Message], streams: bool) -> "grpc.RpcMethodHandler[Any, Any]":
+    make = grpc.unary_stream_rpc_method_handler if streams else grpc.unary_unary_rpc_method_handler
+    return make(
+        lambda request, _context: method(request),
+        request_type.FromString,
+        lambda reply: reply.SerializeToString(),
+    )

@@ -1,0 +1,1 @@
+"""Stubs that hack/generate_stubs.py makes from proto/."""

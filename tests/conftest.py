@@ -1,0 +1,31 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest_plugins = ["tests.support.driver"]
+if os.path.exists(os.path.join(os.path.dirname(__file__), "support/cloud.py")):
+    pytest_plugins.append("tests.support.cloud")
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+# Whatever forgets to name its sandbox meets dummy credentials and a closed loopback port.
+for name in [name for name in os.environ if name.startswith("AWS_")]:
+    del os.environ[name]
+os.environ.update(
+    AWS_ACCESS_KEY_ID="testing",
+    AWS_SECRET_ACCESS_KEY="testing",
+    AWS_ENDPOINT_URL="http://127.0.0.1:1",
+    AWS_EC2_METADATA_SERVICE_ENDPOINT="http://127.0.0.1:1",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    KUBECONFIG=os.devnull,
+)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("root") and os.geteuid() != 0:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs root, for loop devices and mounts")

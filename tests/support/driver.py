@@ -1,0 +1,52 @@
+"""Fixtures that start the real driver, and the assertion for a refused call."""
+
+import sys
+import time
+from contextlib import ExitStack, contextmanager
+
+import grpc
+import pytest
+
+from csi_driver.demo.driver_process import OUR_DRIVER, DriverProcess
+from tests.support import fast_clock
+
+
+def driver_command(speed=1):
+    return OUR_DRIVER if speed == 1 else (sys.executable, fast_clock.__file__, str(speed))
+
+
+@pytest.fixture
+def start_driver():
+    """`start_driver("controller", "--flag", env=cloud.env(), speed=20)` gives a DriverProcess."""
+    drivers = []
+    with ExitStack() as stack:
+
+        def start(*arguments, env, speed=1):
+            driver = stack.enter_context(DriverProcess(*arguments, env=env, command=driver_command(speed)))
+            drivers.append(driver)
+            return driver
+
+        yield start
+        logs = "".join(driver.log() for driver in drivers)
+    print(logs)
+    assert "unexpected failure" not in logs
+
+
+@contextmanager
+def refused(code, *words):
+    """The block's RPC fails with the status named `code`, and its message holds all of `words`."""
+    with pytest.raises(grpc.RpcError) as caught:
+        yield
+    error = caught.value
+    assert error.code().name == code, error.details()
+    for word in words:
+        assert word in error.details()
+
+
+def eventually(check, seconds=20):
+    """Wait until `check()` is true, and return its value."""
+    deadline = time.monotonic() + seconds
+    while not (value := check()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s"
+        time.sleep(0.02)
+    return value

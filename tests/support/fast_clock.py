@@ -1,0 +1,36 @@
+"""Runs the unchanged driver on an event loop whose clock is N times as fast.
+
+Usage: fast_clock.py N MODE FLAGS…  The driver takes every wait and age from its loop's clock, so a
+test sees minutes of back-off in seconds. Give the sandbox the same speed.
+"""
+
+import asyncio
+import selectors
+import sys
+import time
+
+
+class FastLoop(asyncio.SelectorEventLoop):
+    def __init__(self, speed):
+        class Selector(selectors.DefaultSelector):
+            def select(self, timeout=None):
+                return super().select(timeout and timeout / speed)
+
+        self._speed = speed
+        super().__init__(Selector())
+
+    def time(self):
+        return time.monotonic() * self._speed
+
+
+if __name__ == "__main__":
+    from csi_driver.cli.main import main
+
+    speed = float(sys.argv.pop(1))
+
+    class Policy(asyncio.DefaultEventLoopPolicy):
+        def new_event_loop(self):
+            return FastLoop(speed)
+
+    asyncio.set_event_loop_policy(Policy())
+    sys.exit(main())
