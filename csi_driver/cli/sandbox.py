@@ -1,6 +1,7 @@
 """`ebs-csi sandbox`: serve the local cloud until told to stop."""
 
 import argparse
+import gc
 import importlib.util
 import json
 import os
@@ -25,9 +26,10 @@ def main(argv: list[str]) -> int:
     if options.pop("no_disks"):
         options["disks"] = False
     # Blocked before any thread starts, so that no signal can cut the clean-up short.
-    signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    unblocked = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
     try:
         with Sandbox(**options | settings) as cloud:
+            gc.freeze()  # Else each full collection walks the service models, and delays replies.
             instances = [instance.id for instance in cloud.instances()]
             if output == "json":
                 print(json.dumps({"url": cloud.url, "env": cloud.env(), "instances": instances}), flush=True)
@@ -39,6 +41,8 @@ def main(argv: list[str]) -> int:
     except OSError as error:
         print(f"{parser.prog}: {error}", file=sys.stderr)
         return 1
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, unblocked)
     return 0
 
 
@@ -80,7 +84,7 @@ def _exports(env: dict[str, str], instances: list[str], disks: bool) -> str:
             "unset AWS_PROFILE AWS_SESSION_TOKEN AWS_EC2_ENDPOINT AWS_ENDPOINT_URL_EC2",
             *(f"export {name}={shlex.quote(value)}" for name, value in env.items()),
             f"# Instances: {' '.join(instances[:10]) or 'none'}{' ...' if instances[10:] else ''}",
-            f"# Attached volumes {'appear' if disks else 'do not appear'} as devices. Ctrl-C stops the sandbox.",
+            f"# Attached volumes {'appear' if disks else 'do not appear'} as devices. Ctrl-C stops it.",
         ]
     )
 

@@ -24,6 +24,7 @@ class Fault:
 class Faults:
     def __init__(self) -> None:
         self._waiting: list[Fault] = []
+        self.hook_errors: list[Exception] = []
         self.generation = 0
         """Goes up when faults are cleared, which ends the hangs begun before."""
 

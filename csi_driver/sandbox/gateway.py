@@ -63,6 +63,9 @@ async def serve(world: World, request: web.BaseRequest) -> wire.Reply | None:
         reply, outcome = wire.failure(service, error), error.code
     except _NoReplyError:
         pass
+    except OSError as error:  # Such as a full disk under a snapshot.
+        outcome = "InternalError"
+        reply = wire.failure(service, AwsError(outcome, f"The sandbox failed: {error}"))
     await world.clock.sleep(midway + half_trip - world.clock.now())
     with world.timeline.present():
         if world.counts[action, call.outcome] > 0:  # Else the log was cleared meanwhile.
@@ -149,4 +152,7 @@ async def _wait(world: World, fault: Fault) -> None:
 async def _run_hook(world: World, kind: str, call: Call) -> None:
     # In a thread and outside the lock, so that a hook may block or call AWS itself.
     if (fault := _take(world, kind, call)) and fault.hook:
-        await asyncio.to_thread(fault.hook, call.params)
+        try:
+            await asyncio.to_thread(fault.hook, call.params)
+        except Exception as error:
+            world.faults.hook_errors.append(error)

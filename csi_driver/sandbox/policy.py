@@ -49,7 +49,7 @@ _COMPARISONS: dict[str, Callable[[str, str], bool]] = {
 class Policy:
     def __init__(self, documents: Any, allow: Sequence[str], deny: Sequence[str]) -> None:
         self.allows_everything = documents is None and not deny
-        statements = [
+        statements: list[dict[str, Any]] = [
             {"Effect": "Allow", "Action": "*" if documents is None else list(allow)},
             {"Effect": "Deny", "Action": list(deny)},
             *(s for document in _listed(documents or []) for s in _statements(document)),

@@ -71,6 +71,9 @@ class Sandbox(Controls):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+        # Unnoticed, a broken hook would let its test pass without the trouble it was to cause.
+        if errors := self._world.faults.hook_errors:
+            raise errors[0]
 
     def close(self) -> None:
         """Stop serving, and remove every device, link and file."""

@@ -28,6 +28,7 @@ _SCALARS: dict[str, Callable[[str], Any]] = {
     "boolean": lambda text: bool(("false", "true").index(text.lower())),
     "timestamp": lambda text: datetime.fromisoformat(text).timestamp(),
 }
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _REST_ACTIONS = ("ListSnapshotBlocks", "ListChangedBlocks", "GetSnapshotBlock")
 
 
@@ -58,6 +59,8 @@ def parse(
             action, params = target.rpartition(".")[2], dict(json.loads(body))
         else:
             form = dict(query) | dict(parse_qsl(body.decode(), keep_blank_values=True))
+            if _NOT_XML.search("".join((*form, *form.values()))):
+                raise AwsError("InvalidCharacter", "The request contains a character that is not allowed.")
             action = form.pop("Action", "")
             form.pop("Version", None)
             params = _from_tree(_operation(service, action).input_shape, _tree(form), service)

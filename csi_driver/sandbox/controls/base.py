@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, TypeVar, cast
 
 import botocore.session
 from botocore.config import Config
@@ -11,24 +11,22 @@ from csi_driver.sandbox.services import ACTIONS
 from csi_driver.sandbox.wire import unknown_action
 from csi_driver.sandbox.world import World
 
-P = ParamSpec("P")
-T = TypeVar("T")
-C = TypeVar("C", bound="Base")
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 REMOTE: set[str] = {"env"}
 """The names of the controls that answer over HTTP."""
 
 
-def control(method: Callable[Concatenate[C, P], T]) -> Callable[Concatenate[C, P], T]:
+def control(method: Method) -> Method:
     """Run a method on the up-to-date world, under its lock, and offer it over HTTP."""
     REMOTE.add(method.__name__)
 
     @functools.wraps(method)
-    def locked(self: C, /, *args: P.args, **kwargs: P.kwargs) -> T:
+    def locked(self: "Base", /, *args: Any, **kwargs: Any) -> Any:
         with self._world.timeline.present():
             return method(self, *args, **kwargs)
 
-    return locked
+    return cast("Method", locked)
 
 
 class Base:
@@ -48,7 +46,7 @@ class Base:
             endpoint_url=env["AWS_ENDPOINT_URL"],
             aws_access_key_id=env["AWS_ACCESS_KEY_ID"],
             aws_secret_access_key=env["AWS_SECRET_ACCESS_KEY"],
-            config=Config(retries={"total_max_attempts": 1}, proxies={}, defaults_mode="legacy"),
+            config=Config(retries={"total_max_attempts": 1}, proxies={}),
         )
 
     @control

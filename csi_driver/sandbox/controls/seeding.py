@@ -94,7 +94,7 @@ class Seeding(Base):
         asked = Performance(
             type, size, fields.get("iops"), fields.get("throughput"), bool(fields.get("multi_attach"))
         )
-        defaults = vars(volume_types.settle(asked)) | {
+        defaults: dict[str, Any] = vars(volume_types.settle(asked)) | {
             "lineage": id,
             "outpost_arn": instance and instance.outpost_arn,
             "encrypted": bool(fields.get("kms_key_arn")),

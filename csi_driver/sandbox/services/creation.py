@@ -153,7 +153,8 @@ def _create(
         )
     volume_types.check_zone(world, performance.type, zone)
     volume_types.check_quotas(world, performance)
-    key = params.get("KmsKeyId") or (source and source.kms_key_arn)
+    source_key = source.kms_key_arn if source else None
+    key = params.get("KmsKeyId") or source_key
     if not key and (
         params.get("Encrypted")
         or world.settings.encryption_by_default
@@ -183,7 +184,7 @@ def _create(
     world.volumes.add(volume, world.unseen_for(volume.name))
     if volume.client_token:
         world.tokens[_token_key(world, params, zone)] = Token(id, _comparable(params), world.now)
-    keys = filter(None, (key, source and source.kms_key_arn))
+    keys = filter(None, (key, source_key))
     usable = all(kms.can_use(world, needed) for needed in keys)
     ready = world.begin("create", volume, lambda well: _finish(world, id, usable, well))
     if source and (volume.initialization_rate or not volume.fast_restored):

@@ -70,15 +70,17 @@ def _enable(world: World, snapshot: Snapshot, zone: str) -> str:
     in_use = sum(bool(s.fast_restores) for s in world.snapshots.live.values())
     if not snapshot.fast_restores and in_use >= world.settings.fast_restore_quota:
         raise AwsError("ResourceLimitExceeded", "The limit of fast snapshot restores has been reached.")
-    _move(world, snapshot.id, zone, snapshot.fast_restores.get(zone), "enabling")
-    due = world.begin(
-        "fast_restore", snapshot, lambda _: _move(world, snapshot.id, zone, "optimizing", "enabled")
-    )
-    if due == world.now:  # Keep the order of the states when they take no time.
+
+    def optimize() -> None:
         _move(world, snapshot.id, zone, "enabling", "optimizing")
-    world.timeline.at(
-        (world.now + due) / 2, lambda: _move(world, snapshot.id, zone, "enabling", "optimizing")
-    )
+
+    def finish(_: bool) -> None:
+        optimize()
+        _move(world, snapshot.id, zone, "optimizing", "enabled")
+
+    _move(world, snapshot.id, zone, snapshot.fast_restores.get(zone), "enabling")
+    due = world.begin("fast_restore", snapshot, finish)
+    world.timeline.at((world.now + due) / 2, optimize)
     return "enabling"
 
 

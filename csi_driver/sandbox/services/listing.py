@@ -90,7 +90,8 @@ def describe(
             if all(map(wildcards.is_literal, one.get("Values", ())))
         )
         indexed = [candidates for candidates in narrowed if candidates is not None]
-        ids = min(indexed, key=len) if indexed else table.ids()
+        smallest = min(indexed, key=len, default=None)
+        ids = table.ids() if smallest is None else smallest
 
     def after(last: str) -> Iterator[tuple[str, R]]:
         for id in sorted(id for id in ids if id > last):

@@ -150,6 +150,8 @@ def _check_source(world: World, volume: Volume) -> None:
 
 def _start(world: World, snapshot: Snapshot) -> None:
     def finish(went_well: bool) -> None:
+        if snapshot.id not in world.snapshots.live:
+            return
         if not went_well:
             done = world.snapshots.update(snapshot.id, state="error")
         else:
@@ -159,7 +161,7 @@ def _start(world: World, snapshot: Snapshot) -> None:
 
     world.snapshots.add(snapshot, world.unseen_for(snapshot.name))
     world.last_snapshot[snapshot.volume_id] = world.now
-    world.begin("snapshot", snapshot, lambda ok: snapshot.id in world.snapshots.live and finish(ok))
+    world.begin("snapshot", snapshot, finish)
 
 
 def _remove(world: World, id: str) -> None:
