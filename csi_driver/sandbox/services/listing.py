@@ -76,7 +76,7 @@ def describe(
     when = world.read_time
     ids: Iterable[str]
     if named := params.get(ids_parameter):
-        if "MaxResults" in params:
+        if params.get("MaxResults"):
             raise bad_combination(
                 f"The parameter {ids_parameter} cannot be used with the parameter maxResults"
             )
@@ -122,7 +122,7 @@ def page(
     whole: bool = False,
 ) -> tuple[list[T], str | None]:
     """Cut a page from `after(key)`, which lists what follows a key, in order."""
-    size = params.get("MaxResults")
+    size = params.get("MaxResults") or None  # Upstream's driver sends 0 for "no limit".
     if size is not None and size < _MIN_PAGE:
         raise invalid(
             f"Value ( {size} ) for parameter maxResults is invalid. "
