@@ -8,6 +8,10 @@ the cause and what to do about it. `rpc.interceptor` turns each kind into its gR
 class DriverError(Exception):
     """A failure with no better kind."""
 
+    def __init__(self, message: str, *, reason: str = "") -> None:
+        super().__init__(message)
+        self.reason = reason  # the cloud's own error code, when the cloud refused
+
 
 class InvalidArgument(DriverError):
     """The request is wrong and will be wrong again."""

@@ -46,6 +46,10 @@ class Volume:
     def gone(self) -> bool:
         return self.state in ("deleting", "deleted")
 
+    @property
+    def holders(self) -> str:
+        return ", ".join(each.instance_id or "an AWS-managed resource" for each in self.attachments)
+
     def attachment_to(self, instance_id: InstanceId) -> Attachment | None:
         return next((each for each in self.attachments if each.instance_id == instance_id), None)
 
@@ -59,7 +63,12 @@ class Snapshot:
     size_gib: int
     encrypted: bool
     created: datetime
+    completed: datetime | None
     tags: Mapping[str, str]
+
+    @property
+    def failed(self) -> bool:
+        return self.state == "error"
 
     @property
     def ready(self) -> bool:

@@ -3,9 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.support.driver"]
-if os.path.exists(os.path.join(os.path.dirname(__file__), "support/cloud.py")):
-    pytest_plugins.append("tests.support.cloud")
+pytest_plugins = ["tests.support.driver", "tests.support.cloud", "tests.support.controller"]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]

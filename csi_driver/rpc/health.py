@@ -31,7 +31,3 @@ class HealthReports:
     def forget(self, handle: str) -> None:
         for reason in self._reasons.pop(handle, ()):
             VOLUME_UNHEALTHY.remove(handle, reason)
-
-    def forget_all(self) -> None:
-        for handle in list(self._reasons):
-            self.forget(handle)

@@ -46,7 +46,7 @@ class Server:
             self._server.add_insecure_port(f"unix:{endpoint}" if isinstance(endpoint, Path) else endpoint)
         except RuntimeError as error:
             raise FailedPrecondition(
-                f"cannot listen on {endpoint}: check that its folder exists and is writable, or its port is free"
+                f"cannot listen on {endpoint}: is its folder there and writable, or its port free?"
             ) from error
         finally:
             os.umask(umask)

@@ -1,0 +1,51 @@
+"""Wires the controller's services to the cloud. Nothing here waits for AWS: the socket opens at once."""
+
+import argparse
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from csi_driver.cli.aws import configured_region, connect
+from csi_driver.ebs.cloud import Cloud
+from csi_driver.errors import DriverError, Unavailable
+from csi_driver.rpc.controller import services
+from csi_driver.rpc.controller.base import Shared
+from csi_driver.rpc.identity import ReadyCheck
+from csi_driver.rpc.server import Server
+from csi_driver.tags import TagPolicy
+
+
+@asynccontextmanager
+async def controller_services(
+    server: Server, flags: argparse.Namespace, mode: str
+) -> AsyncIterator[ReadyCheck]:
+    own_zone: str | None = None
+
+    async def find_own_zone() -> str | None:
+        nonlocal own_zone
+        if own_zone is None and (mode == "all" or not configured_region()):
+            from csi_driver.cli.metadata import instance_metadata
+
+            try:
+                own_zone = (await instance_metadata(flags)).zone
+            except DriverError as error:  # Another zone on this try than on the next would split a claim.
+                raise Unavailable(
+                    f"no zone was asked for, and the driver's own is unknown: {error}"
+                ) from error
+        return own_zone
+
+    policy = TagPolicy(flags.k8s_tag_cluster_id, dict(flags.extra_tags), flags.warn_on_invalid_tag)
+    async with connect(flags) as aws:
+        cloud = Cloud(aws, policy, flags.modify_volume_request_handler_timeout, find_own_zone)
+        shared = Shared(cloud, policy, flags.enable_node_local_volumes)
+        services.add_to(server, shared)
+        chores = [
+            asyncio.create_task(chore)
+            for chore in (cloud.zones.connect(), cloud.clone_snapshots.sweep_forever())
+        ]
+        try:
+            yield cloud.zones.check_ready
+        finally:
+            for chore in chores:
+                chore.cancel()
+            await shared.operations.drain()

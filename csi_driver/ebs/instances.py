@@ -1,0 +1,130 @@
+"""Instances, cached so that an attach need not read them, and the names and cards they have free."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from cachetools import LRUCache
+
+from csi_driver.device_names import DeviceNames
+from csi_driver.ebs.aws import MAX_FILTER_VALUES, Aws, Reply, filters
+from csi_driver.ebs.watcher import Key, Watcher
+from csi_driver.errors import NotFound, PermissionDenied
+from csi_driver.ids import InstanceId, VolumeId
+from csi_driver.operations import Operations
+
+_BY_ID = "instance-id"
+
+
+@dataclass(frozen=True, slots=True)
+class Instance:
+    id: InstanceId
+    type: str
+    state: str
+    eni_count: int
+    root_device: str
+    volumes: dict[str, VolumeId]  # by device name
+    cards: dict[str, int]  # by device name
+
+
+def _parse(item: Reply) -> Instance:
+    disks = {each["DeviceName"]: each["Ebs"] for each in item.get("BlockDeviceMappings", ()) if "Ebs" in each}
+    return Instance(
+        id=item["InstanceId"],
+        type=item["InstanceType"],
+        state=item["State"]["Name"],
+        eni_count=len(item.get("NetworkInterfaces", ())),
+        root_device=item.get("RootDeviceName", ""),
+        volumes={device: disk["VolumeId"] for device, disk in disks.items()},
+        cards={device: disk.get("EbsCardIndex", 0) for device, disk in disks.items()},
+    )
+
+
+async def describe(aws: Aws, instance_ids: Sequence[str]) -> list[Instance]:
+    """Those of the instances that exist."""
+    found = []
+    for start in range(0, len(instance_ids), MAX_FILTER_VALUES):
+        where = filters({_BY_ID: instance_ids[start : start + MAX_FILTER_VALUES]})
+        async for page in aws.pages("ec2:DescribeInstances", Filters=where, MaxResults=1000):
+            found += [_parse(item) for group in page["Reservations"] for item in group["Instances"]]
+    return found
+
+
+@dataclass(slots=True)
+class Slots:
+    """One instance's disks as last read, kept up with our own attaches and detaches. May be stale."""
+
+    instance: Instance
+    card_count: int
+    names: DeviceNames = field(default_factory=DeviceNames)
+    stuck_name: str | None = None  # the guest may still hold it, whatever EC2 shows
+    _cards_in_flight: Counter[int] = field(default_factory=Counter)
+
+    @contextmanager
+    def reserve(self) -> Iterator[tuple[str, int | None]]:
+        """A device name, and the least loaded card if there is a choice, for one AttachVolume."""
+        device = self.names.reserve([*self.instance.volumes, *filter(None, [self.stuck_name])])
+        load = Counter(self.instance.cards.values()) + self._cards_in_flight
+        card = min(range(self.card_count), key=lambda index: load[index])
+        self._cards_in_flight[card] += 1
+        try:
+            yield device, card if self.card_count > 1 else None
+        finally:
+            self._cards_in_flight[card] -= 1
+            self.names.release(device)
+
+    def add(self, volume_id: VolumeId, device: str, card: int | None) -> None:
+        self.instance.volumes[device] = volume_id
+        self.instance.cards[device] = card or 0
+
+    def remove(self, volume_id: VolumeId) -> None:
+        for device in [device for device, held in self.instance.volumes.items() if held == volume_id]:
+            del self.instance.volumes[device], self.instance.cards[device]
+
+
+class Instances:
+    def __init__(self, aws: Aws) -> None:
+        self._aws = aws
+        self._watcher = Watcher[Instance](
+            aws, lambda _, ids: describe(aws, ids), {_BY_ID: lambda each: each.id}
+        )
+        self._slots: LRUCache[InstanceId, Slots] = LRUCache(8192)
+        self._card_counts: dict[str, int] = {}
+        self._type_reads = Operations(outlive_callers=True)
+
+    async def look(self, instance_id: InstanceId) -> Instance | None:
+        """A new read; None if the instance is missing or terminated."""
+        found = await self._watcher.look(Key(_BY_ID, instance_id))
+        if found and found[0].state != "terminated":
+            return found[0]
+        self._slots.pop(instance_id, None)
+        return None
+
+    async def get(self, instance_id: InstanceId) -> Instance:
+        if instance := await self.look(instance_id):
+            return instance
+        raise NotFound(f"instance {instance_id} does not exist or is terminated")
+
+    async def slots(self, instance_id: InstanceId, *, refresh: bool = False) -> Slots:
+        if not refresh and (cached := self._slots.get(instance_id)):
+            return cached
+        instance = await self.get(instance_id)
+        if instance.type not in self._card_counts:
+            await self._type_reads.run(instance.type, None, lambda: self._read_card_count(instance.type))
+        slots = self._slots.setdefault(instance_id, Slots(instance, self._card_counts[instance.type]))
+        if refresh:
+            slots.instance, slots.card_count = instance, self._card_counts[instance.type]
+        return slots
+
+    def note_detached(self, instance_id: InstanceId, volume_id: VolumeId) -> None:
+        if slots := self._slots.get(instance_id):
+            slots.remove(volume_id)
+
+    async def _read_card_count(self, instance_type: str) -> None:
+        try:
+            reply = await self._aws.call("ec2:DescribeInstanceTypes", InstanceTypes=[instance_type])
+            cards = reply["InstanceTypes"][0].get("EbsInfo", {}).get("MaximumEbsCards", 1)
+        except PermissionDenied:
+            cards = 1  # Older policies lack the action; EC2 then uses the first card.
+        self._card_counts[instance_type] = max(cards, 1)

@@ -1,0 +1,51 @@
+"""Attaching volumes to nodes, and detaching them."""
+
+from contextlib import suppress
+
+from csi_driver import ids
+from csi_driver.errors import InvalidArgument, NotFound
+from csi_driver.parameters import blocks_attach
+from csi_driver.rpc import requests
+from csi_driver.rpc.controller.base import Rpcs
+from csi_driver.rpc.wire import csi_pb2 as csi
+
+
+class PublishingRpcs(Rpcs):
+    async def ControllerPublishVolume(
+        self, request: csi.ControllerPublishVolumeRequest
+    ) -> csi.ControllerPublishVolumeResponse:
+        requests.require(request, "volume_id", "node_id", "volume_capability")
+        local_device = ids.node_local_device(request.volume_id)
+        access = requests.access(request.volume_capability, node_local=bool(local_device))
+        instance_id = ids.parse_node_id(request.node_id)
+        if local_device:
+            if not self._shared.node_local_volumes:
+                raise InvalidArgument(
+                    "node-local volumes need the controller flag --enable-node-local-volumes"
+                )
+            local_id = await self._cloud.attachments.find_node_local(local_device, instance_id)
+            return csi.ControllerPublishVolumeResponse(
+                publish_context={"devicePath": local_device, "volumeID": local_id}
+            )
+        volume_id = ids.parse_volume_handle(request.volume_id)
+        wait_for_blocks = blocks_attach(request.volume_context)
+
+        async def publish() -> str:
+            device = await self._cloud.attachments.attach(volume_id, instance_id, shared=access.multi_node)
+            if wait_for_blocks:
+                await self._cloud.status.await_initialized(volume_id)
+            return device
+
+        device = await self._run((volume_id, instance_id), (access.multi_node, wait_for_blocks), publish)
+        return csi.ControllerPublishVolumeResponse(publish_context={"devicePath": device})
+
+    async def ControllerUnpublishVolume(
+        self, request: csi.ControllerUnpublishVolumeRequest
+    ) -> csi.ControllerUnpublishVolumeResponse:
+        # CSI lets a missing node mean every node. No Kubernetes asks for that, and a slip would cost writes.
+        requests.require(request, "volume_id", "node_id")
+        if not ids.node_local_device(request.volume_id):
+            with suppress(NotFound):
+                pair = ids.parse_volume_handle(request.volume_id), ids.parse_node_id(request.node_id)
+                await self._run(pair, "detach", lambda: self._cloud.detachments.detach(*pair))
+        return csi.ControllerUnpublishVolumeResponse()
