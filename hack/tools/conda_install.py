@@ -9,9 +9,7 @@ import rattler
 
 
 async def install(prefix: Path, packages: list[str]) -> None:
-    records = await rattler.solve(
-        ["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect()
-    )
+    records = await rattler.solve(["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect())
     await rattler.install(records, prefix, show_progress=False)
 
 

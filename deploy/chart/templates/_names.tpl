@@ -1,0 +1,97 @@
+{{/* Names, labels and the switches that several templates share. */}}
+
+{{/* Takes (list root app). Selectors are immutable and equal those of aws-ebs-csi-driver. */}}
+{{- define "ebs-csi.selector" -}}
+{{- $root := first . -}}
+app: {{ last . }}
+app.kubernetes.io/name: {{ $root.Values.nameOverride | default "aws-ebs-csi-driver" | quote }}
+app.kubernetes.io/instance: {{ $root.Release.Name | quote }}
+{{- end }}
+
+{{/* Takes (list root app). */}}
+{{- define "ebs-csi.labels" -}}
+{{- $root := first . -}}
+{{- $labels := dict
+  "app.kubernetes.io/component" "csi-driver"
+  "app.kubernetes.io/version" $root.Chart.AppVersion
+  "app.kubernetes.io/managed-by" $root.Release.Service
+  "helm.sh/chart" (printf "%s-%s" $root.Chart.Name $root.Chart.Version) -}}
+{{- merge (include "ebs-csi.selector" . | fromYaml) $root.Values.customLabels $labels | toYaml -}}
+{{- end }}
+
+{{- define "ebs-csi.nodeNamespace" -}}
+{{- .Values.node.namespaceOverride | default .Release.Namespace -}}
+{{- end }}
+
+{{- define "ebs-csi.hasSnapshots" -}}
+{{- if or .Values.sidecars.snapshotter.forceEnable (.Capabilities.APIVersions.Has "snapshot.storage.k8s.io/v1") }}true{{ end -}}
+{{- end }}
+
+{{- define "ebs-csi.image" -}}
+{{- $image := .Values.image -}}
+{{- $repository := required "set image.repository to where you pushed the image built from the Dockerfile" $image.repository -}}
+{{- printf "%s%s:%s" ($image.containerRegistry | default "") $repository ($image.tag | default .Chart.AppVersion | toString) | quote -}}
+{{- end }}
+
+{{/*
+The controller's sidecars that are switched on, by their key under `sidecars`.
+The container, the role and the metrics Service of each follow from this one table.
+*/}}
+{{- define "ebs-csi.controllerSidecars" -}}
+{{- $controller := .Values.controller -}}
+{{- $busy := "--kube-api-qps=20, --kube-api-burst=100, --retry-interval-max=5m" -}}
+provisioner:
+  name: csi-provisioner
+  metrics: {name: metrics-prov, port: 3302}
+  args: [
+    {{ $busy }}, --worker-threads=100, --timeout=60s,
+    --default-fstype={{ $controller.defaultFsType }},
+    --extra-create-metadata={{ $controller.extraCreateMetadata }}]
+attacher:
+  name: csi-attacher
+  metrics: {name: metrics-attach, port: 3303}
+  args: [{{ $busy }}, --worker-threads=100, --timeout=6m]
+resizer:
+  name: csi-resizer
+  metrics: {name: metrics-resizer, port: 3304}
+  args: [
+    {{ $busy }}, --workers=100, --timeout=60s, --handle-volume-inuse-error=false,
+    --extra-modify-metadata={{ $controller.extraCreateMetadata }}]
+{{- if include "ebs-csi.hasSnapshots" . }}
+snapshotter:
+  name: csi-snapshotter
+  metrics: {name: metrics-snap, port: 3306}
+  args: [{{ $busy }}, --worker-threads=100, --extra-create-metadata={{ $controller.extraCreateMetadata }}]
+{{- end }}
+{{- if $controller.volumeModificationFeature.enabled }}
+volumemodifier:
+  name: volumemodifier
+  metrics: {name: metrics-volmod, port: 3307}
+  args: [--timeout=60s]
+  env:
+    - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+    - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+{{- end }}
+{{- if .Values.sidecars.healthMonitor.enabled }}
+healthMonitor:
+  name: csi-health-monitor
+  metrics: {name: metrics-health, port: 3308}
+  args: [--timeout=60s]
+{{- end }}
+{{- end }}
+
+{{- define "ebs-csi.controllerMetricsPort" -}}
+{{- .Values.controller.httpEndpoint | default ":3301" | splitList ":" | last -}}
+{{- end }}
+
+{{/* The values of each node DaemonSet, by its name. */}}
+{{- define "ebs-csi.daemonSets" -}}
+{{- $daemonSets := dict }}
+{{- if .Values.node.enableLinux }}
+{{- $_ := set $daemonSets "ebs-csi-node" .Values.node }}
+{{- range $name, $overrides := .Values.additionalDaemonSets }}
+{{- $_ := set $daemonSets (printf "ebs-csi-node-%s" $name) (mergeOverwrite (deepCopy $.Values.node) $overrides) }}
+{{- end }}
+{{- end }}
+{{- toYaml $daemonSets }}
+{{- end }}

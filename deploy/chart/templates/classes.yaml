@@ -1,0 +1,26 @@
+{{- /* Takes (list root entries defaults): each entry is metadata plus the object's own fields. */}}
+{{- define "ebs-csi.classes" }}
+{{- $labels := include "ebs-csi.labels" (list (first .) "ebs-csi") | fromYaml }}
+{{- range index . 1 }}
+{{- $metadata := merge (pick . "name" "labels" "annotations" | deepCopy) (dict "labels" $labels) }}
+---
+{{ merge (dict "metadata" $metadata) (omit . "name" "labels" "annotations") (last $) | toYaml }}
+{{- end }}
+{{- end }}
+
+{{- $storageClasses := .Values.storageClasses | default list }}
+{{- if .Values.defaultStorageClass.enabled }}
+{{- $storageClasses = append $storageClasses (dict
+  "name" "ebs-csi-default-sc" "allowVolumeExpansion" true
+  "annotations" (dict "storageclass.kubernetes.io/is-default-class" "true")) }}
+{{- end }}
+{{- include "ebs-csi.classes" (list . $storageClasses (dict
+  "apiVersion" "storage.k8s.io/v1" "kind" "StorageClass"
+  "provisioner" .Values.driverName "volumeBindingMode" "WaitForFirstConsumer")) }}
+
+{{- if include "ebs-csi.hasSnapshots" . }}
+{{- include "ebs-csi.classes" (list . .Values.volumeSnapshotClasses (dict
+  "apiVersion" "snapshot.storage.k8s.io/v1" "kind" "VolumeSnapshotClass" "driver" .Values.driverName)) }}
+{{- include "ebs-csi.classes" (list . .Values.volumeGroupSnapshotClasses (dict
+  "apiVersion" "groupsnapshot.storage.k8s.io/v1" "kind" "VolumeGroupSnapshotClass" "driver" .Values.driverName)) }}
+{{- end }}

@@ -1,0 +1,11 @@
+{{- /* Replacing a release that serves Windows nodes would leave their volumes with no driver. */}}
+{{- $windows := lookup "apps/v1" "DaemonSet" (include "ebs-csi.nodeNamespace" .) "ebs-csi-node-windows" }}
+{{- if and (eq .Values.driverName "ebs.csi.aws.com") (dig "status" "desiredNumberScheduled" 0 $windows) }}
+{{- fail "ebs-csi-node-windows serves Windows nodes in this cluster, and ebs-csi has no Windows node plugin" }}
+{{- end }}
+{{- if or .Values.node.enableWindows .Values.node.windowsHostProcess }}
+{{- fail "ebs-csi has no Windows node plugin: remove node.enableWindows and node.windowsHostProcess" }}
+{{- end }}
+{{- if and .Values.controller.roleExternalId (not .Values.controller.roleArn) }}
+{{- fail "controller.roleExternalId needs controller.roleArn" }}
+{{- end }}

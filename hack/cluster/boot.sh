@@ -1,0 +1,78 @@
+# The first process of the cluster's namespaces: starts the cloud, the control plane and the node.
+# It runs in the cluster's folder, with CHECKOUT, SNAPSHOT_CRDS and the tools' PATH set.
+set -euo pipefail
+here=$(dirname "$0")
+
+NODE_NAME=node-1 NODE_IP=10.99.0.1 API_IP=10.96.0.1
+REGION=us-east-1 ZONE=us-east-1a INSTANCE_TYPE=m7i.large
+
+source "$here/isolate.sh"
+cd /run/cluster
+cp -r "$here/config" .
+
+start() {
+  "${@:2}" >"log/$1.log" 2>&1 &
+}
+
+await() {
+  for _ in {1..600}; do
+    "$@" &>/dev/null && return
+    sleep 0.3
+  done
+  "$@"
+}
+
+# One self-signed certificate serves the API server and signs the service accounts' tokens.
+openssl req -x509 -newkey rsa:2048 -nodes -days 365 -subj /CN=kubernetes -keyout tls.key -out tls.crt \
+  -addext "subjectAltName=IP:$API_IP,IP:$NODE_IP" -addext keyUsage=digitalSignature,keyCertSign 2>/dev/null
+token=$(openssl rand -hex 16)
+echo "$token,admin,admin,system:masters" >tokens.csv
+export KUBECONFIG=/run/cluster/kubeconfig
+kubectl config set-cluster local --server="https://$API_IP" --certificate-authority=tls.crt --embed-certs
+kubectl config set-credentials admin --token="$token"
+kubectl config set-context local --cluster=local --user=admin
+kubectl config use-context local
+
+start containerd containerd --config=config/containerd.toml
+start sandbox python -m csi_driver sandbox --host=$NODE_IP --port=4566 --state-dir=cloud --region=$REGION \
+  --instance-type=$INSTANCE_TYPE --policy="$CHECKOUT/deploy/iam/driver-policy.json"
+start etcd etcd --data-dir=/run/etcd
+start apiserver kube-apiserver --etcd-servers=http://127.0.0.1:2379 --advertise-address=$NODE_IP \
+  --secure-port=443 --service-cluster-ip-range=10.96.0.0/24 --allow-privileged \
+  --tls-cert-file=tls.crt --tls-private-key-file=tls.key --token-auth-file=tokens.csv --authorization-mode=RBAC \
+  --service-account-issuer=https://kubernetes.default.svc --service-account-key-file=tls.key \
+  --service-account-signing-key-file=tls.key --kubelet-preferred-address-types=InternalIP \
+  --kubelet-client-certificate=tls.crt --kubelet-client-key=tls.key
+await grep -q '^# Instances' log/sandbox.log
+await kubectl get --raw=/readyz
+
+alone=(--kubeconfig=kubeconfig --leader-elect=false)
+# On a busy machine a late heartbeat must not look like a dead node.
+start controller-manager kube-controller-manager "${alone[@]}" --secure-port=0 --node-monitor-grace-period=10m \
+  --root-ca-file=tls.crt --service-account-private-key-file=tls.key --flex-volume-plugin-dir=/run/flex \
+  --pvclaimbinder-sync-period=2s --kube-api-qps=100 --kube-api-burst=200
+start scheduler kube-scheduler "${alone[@]}" --secure-port=0
+kubectl apply --kustomize "$SNAPSHOT_CRDS"
+kubectl wait --for=condition=Established --timeout=3m crd --all
+start snapshot-controller snapshot-controller --kubeconfig=kubeconfig --kube-api-qps=50 --retry-interval-max=5s
+
+# What an AWS cloud provider would put on the Node.
+instance=$(sed -n 's/^# Instances: //p' log/sandbox.log)
+labels=topology.kubernetes.io/region=$REGION,topology.kubernetes.io/zone=$ZONE
+labels+=,node.kubernetes.io/instance-type=$INSTANCE_TYPE
+start kubelet kubelet --kubeconfig=kubeconfig --config=config/kubelet.yaml --node-ip=$NODE_IP \
+  --provider-id="aws:///$ZONE/$instance" --node-labels="$labels" --volume-plugin-dir=/run/flex \
+  --register-with-taints=ebs.csi.aws.com/agent-not-ready=:NoSchedule
+
+# Pods get the sandbox's addresses, and find their region through its metadata service.
+sed -n '/_REGION=/d; s/^export //p' log/sandbox.log >sandbox.env
+kubectl --namespace=kube-system create configmap sandbox --from-env-file=sandbox.env
+{
+  grep -E '^(export|unset) ' log/sandbox.log
+  echo 'unset HTTP_PROXY HTTPS_PROXY http_proxy https_proxy'
+  declare -p PATH KUBECONFIG
+} >environment.new
+mv environment.new environment
+
+# Ending here ends the cluster, so a part that has died cannot go unnoticed.
+wait -n

@@ -1,0 +1,63 @@
+"""Builds every image that the cluster runs, without Docker and without an image registry."""
+
+import os
+import ssl
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from .tools import CACHE, CHECKOUT, HERE, locked, run, tool
+
+_STORE = CACHE / "images"
+_BUILDAH = ("buildah", f"--root={_STORE}/layers", f"--runroot={_STORE}/run", "--storage-driver=overlay")
+_BASE = "localhost/debian:bookworm"
+_RECIPES = HERE / "images"
+
+
+def _build_base() -> None:
+    if _BASE in run(*_BUILDAH, "images", "--format={{.Name}}:{{.Tag}}").split():
+        return
+    with tempfile.TemporaryDirectory(dir=_STORE) as folder:
+        root = Path(folder, "root")
+        run("debootstrap", "--variant=minbase", "bookworm", root)
+        run("chroot", root, "apt-get", "clean")
+        _build(_RECIPES / "base", root, f"--tag={_BASE}")
+
+
+def _build(recipe: Path, context: Path, *options: str) -> str:
+    with tempfile.NamedTemporaryFile("r") as image_id:
+        fixed = ("--layers", "--pull-never", "--isolation=chroot", f"--build-arg=BASE_IMAGE={_BASE}")
+        run(*_BUILDAH, "build", *fixed, f"--iidfile={image_id.name}", f"--file={recipe}", *options, context)
+        return Path(image_id.name).read_text().removeprefix("sha256:")
+
+
+def _build_driver() -> str:
+    # pip trusts only its own certificates, which fails behind a proxy that this machine trusts.
+    settings = _STORE / "pip.conf"
+    index = os.environ.get("PIP_INDEX_URL")
+    settings.write_text("[global]\ncert = /run/ca.crt\n" + (f"index-url = {index}\n" if index else ""))
+    authorities = ssl.get_default_verify_paths().cafile or "/etc/ssl/certs/ca-certificates.crt"
+    mounts = (f"--volume={settings}:/etc/pip.conf:ro", f"--volume={authorities}:/run/ca.crt:ro")
+    return _build(CHECKOUT / "Dockerfile", CHECKOUT, *mounts)
+
+
+def _build_all() -> Iterator[tuple[str, str]]:
+    _build_base()
+    yield "localhost/ebs-csi:local", _build_driver()
+    # The examples name these two images; the cluster gets Debian's builds under the same names.
+    yield "docker.io/library/postgres:15", _build(_RECIPES / "postgres", _RECIPES)
+    yield "docker.io/library/busybox:stable", _build(_RECIPES / "busybox", _RECIPES)
+    for program in sorted(tool("sidecars").glob("[a-z]*")):
+        if program.name != "snapshot-controller":
+            image = _build(_RECIPES / "sidecar", program.parent, f"--build-arg=PROGRAM={program.name}")
+            yield f"localhost/{program.name}:local", image
+
+
+def archives(folder: Path) -> Iterator[Path]:
+    """Yield each image as an archive in `folder`, which lasts until the next is asked for."""
+    archive = folder / "image.tar"
+    with locked(_STORE):
+        for name, image_id in _build_all():
+            run(*_BUILDAH, "push", image_id, f"docker-archive:{archive}:{name}")
+            yield archive
+            archive.unlink()
