@@ -3,11 +3,11 @@
 import argparse
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from csi_driver.cli.aws import configured_region, connect
 from csi_driver.ebs.cloud import Cloud
-from csi_driver.errors import DriverError, Unavailable
+from csi_driver.errors import DriverError
 from csi_driver.rpc.controller import services
 from csi_driver.rpc.controller.base import Shared
 from csi_driver.rpc.identity import ReadyCheck
@@ -26,12 +26,8 @@ async def controller_services(
         if own_zone is None and (mode == "all" or not configured_region()):
             from csi_driver.cli.metadata import instance_metadata
 
-            try:
+            with suppress(DriverError):
                 own_zone = (await instance_metadata(flags)).zone
-            except DriverError as error:  # Another zone on this try than on the next would split a claim.
-                raise Unavailable(
-                    f"no zone was asked for, and the driver's own is unknown: {error}"
-                ) from error
         return own_zone
 
     policy = TagPolicy(flags.k8s_tag_cluster_id, dict(flags.extra_tags), flags.warn_on_invalid_tag)

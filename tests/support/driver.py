@@ -43,6 +43,11 @@ def refused(code, *words):
         assert word in error.details()
 
 
+def await_ready(client):
+    """Wait until Probe passes, which for a controller means that EC2 has answered."""
+    eventually(lambda: client.Probe(future=True).exception() is None)
+
+
 def eventually(check, seconds=20):
     """Wait until `check()` is true, and return its value."""
     deadline = time.monotonic() + seconds

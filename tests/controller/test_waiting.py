@@ -1,0 +1,43 @@
+"""How often the driver reads and retries, counted on the sandbox's clock."""
+
+from itertools import pairwise
+
+from tests.support.driver import eventually
+
+
+def gaps(calls, start):
+    """(seconds since the start, seconds until the next call)"""
+    return [(one.time - start, following.time - one.time) for one, following in pairwise(calls)]
+
+
+def test_a_wait_that_drags_on_backs_off(make_controller):
+    controller = make_controller(speed=25)
+    cloud = controller.cloud
+    cloud.stall("create")
+    call = controller.create(future=True)
+    start = eventually(lambda: cloud.calls("CreateVolume"))[0].time
+    eventually(lambda: cloud.calls("DescribeVolumes", since=start + 160), seconds=60)
+    cloud.resume()
+    assert call.result().volume.volume_id
+    seen = gaps(cloud.calls("DescribeVolumes", since=start), start)
+    assert min(gap for at, gap in seen if at >= 20) > 1
+    assert min(gap for at, gap in seen if at >= 120) > 10
+
+
+def test_waits_share_filtered_reads_that_follow_pages(make_controller):
+    controller = make_controller(speed=1, page_size=30)
+    calls = [controller.create(f"pvc-{n}", future=True) for n in range(80)]
+    assert len({call.result().volume.volume_id for call in calls}) == 80
+    reads = controller.cloud.calls("DescribeVolumes")
+    assert sum("NextToken" not in read.params for read in reads) < 40
+    assert all(read.params["Filters"] and "VolumeIds" not in read.params for read in reads)
+
+
+def test_tagging_is_retried_ever_more_slowly(controller):
+    cloud = controller.cloud
+    volume_id = controller.create().volume_id
+    cloud.fail("CreateTags", "InvalidVolume.NotFound", times=7)
+    controller.modify(volume_id, {"tagSpecification_1": "team=db"})
+    assert cloud.volume(volume_id).tags["team"] == "db"
+    pauses = [gap for _, gap in gaps(cloud.calls("CreateTags"), 0)]
+    assert all(pause >= 0.09 * 2**number for number, pause in enumerate(pauses))
