@@ -1,0 +1,66 @@
+"""Wires up the node plugin."""
+
+import argparse
+import asyncio
+import os
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from prometheus_client import REGISTRY
+
+from csi_driver.cli.metadata import MetadataSources
+from csi_driver.errors import DriverError
+from csi_driver.host import devices
+from csi_driver.host.nvme_statistics import NvmeCollector
+from csi_driver.kube import startup_taint
+from csi_driver.kube.node_api import NodeApi
+from csi_driver.logs import Log
+from csi_driver.rpc.node import NodeVolumes
+from csi_driver.rpc.node_info import NodeInfo
+from csi_driver.rpc.node_work import NodeWork
+from csi_driver.rpc.server import Server
+from csi_driver.rpc.wire import csi_pb2 as csi
+
+log = Log(__name__)
+
+
+def _unless_negative(value: int) -> int | None:
+    return value if value >= 0 else None
+
+
+async def _read_ahead(metadata: MetadataSources) -> None:
+    """After a restart kubelet may not ask for a while, and the metrics need the instance's ID."""
+    try:
+        await metadata.read()
+    except DriverError as error:
+        log.warning("no instance metadata yet", error=error)
+
+
+def _watch_taint(flags: argparse.Namespace) -> None:
+    if os.environ.get("CSI_NODE_NAME", "").strip() and not os.environ.get("DISABLE_TAINT_WATCHER"):
+        arguments = (NodeApi(flags.kubeconfig), flags.driver_name)
+        threading.Thread(target=startup_taint.keep_off, args=arguments, daemon=True).start()
+
+
+@asynccontextmanager
+async def node_services(server: Server, flags: argparse.Namespace) -> AsyncIterator[None]:
+    devices.udev()  # a missing library should stop the start, not the first mount
+    metadata, work = MetadataSources(flags), NodeWork()
+    info = NodeInfo(
+        metadata.read,
+        limit=_unless_negative(flags.volume_attach_limit),
+        reserved=_unless_negative(flags.reserved_volume_attachments),
+    )
+    server.add(csi.DESCRIPTOR.services_by_name["Node"], info, NodeVolumes(work, legacy_xfs=flags.legacy_xfs))
+    if flags.http_endpoint and flags.csi_mount_point_prefix:
+        folder = Path(flags.csi_mount_point_prefix)
+        REGISTRY.register(NvmeCollector(folder, lambda: metadata.latest))
+    reading = asyncio.create_task(_read_ahead(metadata))
+    _watch_taint(flags)
+    try:
+        yield
+    finally:
+        reading.cancel()
+        await work.drain()

@@ -1,0 +1,1 @@
+"""This machine: its disks, filesystems, mounts and instance metadata. Everything here blocks."""

@@ -1,0 +1,67 @@
+"""How large and how full a mounted volume is, and growing it to fill its disk."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from csi_driver.errors import FailedPrecondition, NotFound
+from csi_driver.host import devices, filesystems, mount_points, mounts, read_only_views
+from csi_driver.host.claims import claim
+from csi_driver.host.devices import Device, Wanted
+from csi_driver.host.mounts import Mount
+from csi_driver.host.waiting import NotYet
+from csi_driver.ids import VolumeId
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    total: int
+    used: int = 0
+    available: int = 0
+
+
+def _locate(volume: VolumeId | None, path: Path) -> tuple[Device, Mount | None]:
+    """The device at `path`, with its mount unless it is a block volume."""
+    mount = mounts.at(path)
+    if mount and not mount_points.could_be_a_volume(mount):
+        raise NotFound(f"{path} is a mount of something else, {mount.source}")
+    device = (
+        mount_points.device_behind(mount) if mount else devices.numbered(mounts.block_device_at(str(path)))
+    )
+    if device is None:
+        raise NotFound(f"the disk behind {path} has gone" if mount else f"it is not mounted at {path}")
+    if devices.is_another_volume(device, volume):
+        raise NotFound(f"{path} is another volume, on {device.path}")
+    return device, mount if mount and not mount.block else None
+
+
+def usage(volume: VolumeId | None, path: Path) -> tuple[Usage, Usage | None]:
+    """Bytes and inodes. A block volume has only a size."""
+    device, mount = _locate(volume, path)
+    if mount is None:
+        return Usage(device.size), None
+    facts = os.statvfs(path)
+    blocks = (facts.f_blocks, facts.f_blocks - facts.f_bfree, facts.f_bavail)
+    return (
+        Usage(*(count * facts.f_frsize for count in blocks)),
+        Usage(facts.f_files, facts.f_files - facts.f_ffree, facts.f_ffree),
+    )
+
+
+def expand(volume: VolumeId | None, path: Path, required_bytes: int, *, block: bool) -> int:
+    if block and volume and not mounts.block_device_at(str(path)) and path.is_dir():
+        device, mount = devices.find(Wanted(volume)), None  # its staging path, where nothing is mounted
+    else:
+        device, mount = _locate(volume, path)
+    if (size := device.disk_size) < required_bytes:
+        raise NotYet(f"{device.path} has {size} bytes and has not yet grown to {required_bytes}")
+    with claim(device) as disk:
+        if mount is None:
+            read_only_views.follow_size(disk)
+        elif (filesystem := filesystems.BY_NAME[mount.filesystem]).can_grow(disk):
+            # This pod's mount may be read-only while the staging mount is not.
+            writable = [each for each in mounts.of(device.number, device.name) if not each.read_only]
+            if not writable:
+                raise FailedPrecondition("it is mounted read-only, so its filesystem cannot grow")
+            filesystem.grow(disk, writable[0].path)
+    return device.size

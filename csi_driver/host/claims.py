@@ -1,0 +1,97 @@
+"""One operation at a time on a disk, even across a restart of the plugin.
+
+mkfs, fsck and mount can outlive a killed plugin. They inherit its lock on the device node, so the
+next plugin waits for them. The open descriptor also stops the kernel from giving the device's name
+to another disk meanwhile.
+"""
+
+import errno
+import fcntl
+import mmap
+import os
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from csi_driver.errors import Unavailable
+from csi_driver.host import commands, devices
+from csi_driver.host.devices import Device, Wanted
+from csi_driver.host.waiting import DeviceMissing, NotYet
+
+BLOCK = 4096
+_FLOCK = struct.Struct("hhqqi4x")
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    device: Device
+    descriptor: int
+    wanted: Wanted | None
+
+    def confirm(self) -> None:
+        """Ask again who this is, just before a step that writes."""
+        now = devices.find(self.wanted) if self.wanted else devices.numbered(self.device.number)
+        if now != self.device or os.fstat(self.descriptor).st_rdev != self.device.number:
+            raise NotYet(f"{self.device.path} changed while it was being prepared")
+
+    def run(self, program: str, *arguments: str) -> commands.Result:
+        self.confirm()
+        return commands.run(program, *arguments, holding=self.descriptor)
+
+    def read(self, offset: int, length: int = BLOCK) -> bytes:
+        """From the disk itself: the page cache would hide a disk that has stopped answering."""
+        with mmap.mmap(-1, length) as aligned:
+            try:
+                complete = os.preadv(self.descriptor, [aligned], offset) == length
+            except OSError as error:
+                raise Unavailable(f"{self.device.path} cannot be read: {error.strerror}") from error
+            if not complete:
+                raise Unavailable(f"{self.device.path} cannot be read: it ends before byte {offset + length}")
+            return aligned[:]
+
+    def write(self, offset: int, block: bytes) -> None:
+        self.confirm()
+        with _opened(self.device.path, os.O_WRONLY | os.O_DIRECT | os.O_DSYNC | os.O_EXCL) as descriptor:
+            aligned = mmap.mmap(-1, BLOCK)
+            aligned.write(block)
+            os.pwrite(descriptor, aligned, offset)
+
+
+@contextmanager
+def _opened(path: str, flags: int) -> Iterator[int]:
+    descriptor = os.open(path, flags)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _lock(descriptor: int) -> bool:
+    """Not flock, which makes udev skip the disk; and shared, as an exclusive lock needs write access."""
+    fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, _FLOCK.pack(fcntl.F_RDLCK, 0, 0, 1, 0))
+    other = fcntl.fcntl(descriptor, fcntl.F_OFD_GETLK, _FLOCK.pack(fcntl.F_WRLCK, 0, 0, 1, 0))
+    return bool(_FLOCK.unpack(other)[0] == fcntl.F_UNLCK)
+
+
+@contextmanager
+def claim(device: Device, wanted: Wanted | None = None) -> Iterator[Claim]:
+    if not os.path.exists(device.path):
+        raise DeviceMissing(f"{device.path} does not exist; the node plugin needs the host's /dev")
+    with _opened(device.path, os.O_RDONLY | os.O_DIRECT) as descriptor:
+        if not _lock(descriptor):
+            raise NotYet(f"a program that an earlier node plugin started is still working on {device.path}")
+        yield Claim(device, descriptor, wanted)
+
+
+def in_use(device: Device) -> bool:
+    """Whether it is mounted in any mount namespace, or held by mkfs, LVM or the like."""
+    try:
+        with _opened(device.path, os.O_RDONLY | os.O_EXCL):
+            return False
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENXIO, errno.ENODEV):
+            return False
+        if error.errno != errno.EBUSY:
+            raise
+        return True

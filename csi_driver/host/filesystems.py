@@ -1,0 +1,169 @@
+"""How each filesystem is made, readied for mounting and grown.
+
+A volume moves between nodes, so a new filesystem gets only features that Linux 5.4 can mount,
+whatever the defaults of the tools in the image.
+"""
+
+import functools
+import struct
+import uuid
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+from csi_driver.errors import FailedPrecondition, Unavailable
+from csi_driver.format_options import FormatOptions
+from csi_driver.host import commands
+from csi_driver.host.claims import Claim
+from csi_driver.logs import Log
+
+log = Log(__name__)
+
+_TOO_SMALL_TO_USE = 32 << 20  # a filesystem leaves out a last group that is too short
+
+
+def _given(*pairs: tuple[str, object]) -> list[str]:
+    """`("-b {}", 4096)` becomes `-b`, `4096`; a pair with no value is left out."""
+    return [word for template, value in pairs if value for word in template.format(value).split()]
+
+
+class Filesystem(ABC):
+    """No mkfs may discard: EBS ignores it, and on other disks it would erase the mark of `contents`."""
+
+    mount_options: tuple[str, ...] = ()
+
+    @abstractmethod
+    def make(self, disk: Claim, options: FormatOptions, *, legacy_xfs: bool) -> None: ...
+
+    @abstractmethod
+    def prepare(self, disk: Claim, *, read_only: bool) -> None:
+        """Ready an existing filesystem that is mounted nowhere."""
+
+    @abstractmethod
+    def _size(self, disk: Claim) -> int:
+        """From the superblock on disk, which may lag and then costs one needless `_grow`."""
+
+    @abstractmethod
+    def _grow(self, disk: Claim, mounted_at: str) -> commands.Result: ...
+
+    def can_grow(self, disk: Claim) -> bool:
+        return disk.device.size - self._size(disk) >= _TOO_SMALL_TO_USE
+
+    def grow(self, disk: Claim, mounted_at: str) -> None:
+        """Always while mounted: the kernel journals it, so a crash cannot leave it half done."""
+        self._grow(disk, mounted_at).require(
+            hint="(growing needs a sound filesystem, and a privileged plugin with CAP_SYS_RESOURCE)"
+        )
+        log.info("grew the filesystem", device=disk.device.path, bytes=disk.device.size)
+
+
+class _Ext(Filesystem):
+    _EXT3 = "none,has_journal,ext_attr,resize_inode,dir_index,filetype,sparse_super,large_file"
+    _EXT4 = f"{_EXT3},extent,64bit,flex_bg,huge_file,dir_nlink,extra_isize,metadata_csum"
+    _CORRECTED, _UNCORRECTED = 1 | 2, 4  # bits of e2fsck's exit status
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def make(self, disk: Claim, options: FormatOptions, *, legacy_xfs: bool) -> None:
+        features = self._EXT4 if self._name == "ext4" else self._EXT3
+        features += ",bigalloc" * options.bigalloc + ",encrypt" * options.encryption
+        chosen = _given(
+            ("-b {}", options.block_size),
+            ("-I {}", options.inode_size),
+            ("-i {}", options.bytes_per_inode),
+            ("-N {}", options.inodes),
+            ("-C {}", options.cluster_size),
+        )
+        fixed = ("-q", "-F", "-m0", "-E", "nodiscard", "-O", features)
+        disk.run(f"mkfs.{self._name}", *fixed, *chosen, disk.device.path).require()
+
+    def prepare(self, disk: Claim, *, read_only: bool) -> None:
+        if read_only:
+            return
+        result = disk.run("e2fsck", "-p", disk.device.path)
+        if result.status & self._UNCORRECTED:
+            raise FailedPrecondition(
+                f"the filesystem has errors that are not safe to repair unattended; take a snapshot, then "
+                f"run e2fsck on {disk.device.path}. {result}"
+            )
+        if result.status & ~self._CORRECTED:
+            raise Unavailable(f"the filesystem could not be checked, so it was not mounted. {result}")
+        if result.status:
+            log.warning("e2fsck repaired the filesystem", device=disk.device.path, report=str(result))
+
+    def _size(self, disk: Claim) -> int:
+        low, shift, high = struct.unpack_from("<4xI16xI308xI", disk.read(0), 1024)
+        return int((high << 32 | low) << (10 + shift))
+
+    def _grow(self, disk: Claim, mounted_at: str) -> commands.Result:
+        return disk.run("resize2fs", disk.device.path)
+
+
+class _Xfs(Filesystem):
+    mount_options = ("nouuid",)  # a clone or restore has the UUID of its source
+    _TOO_NEW = (
+        *(("-m", "bigtime"), ("-m", "inobtcount"), ("-m", "rmapbt"), ("-m", "metadir")),
+        *(("-i", "nrext64"), ("-i", "exchange"), ("-n", "parent")),
+    )
+
+    @functools.cached_property
+    def _usage(self) -> str:
+        """mkfs.xfs refuses to turn off a feature that it has never heard of."""
+        return commands.run("mkfs.xfs").errors
+
+    def make(self, disk: Claim, options: FormatOptions, *, legacy_xfs: bool) -> None:
+        chosen = _given(
+            *((f"{flag} {feature}=0", f"{feature}=" in self._usage) for flag, feature in self._TOO_NEW),
+            ("-m reflink=0", legacy_xfs),
+            ("-b size={}", options.block_size),
+            ("-i size={}", options.inode_size),
+        )
+        disk.run("mkfs.xfs", "-q", "-f", "-K", *chosen, disk.device.path).require()
+
+    def prepare(self, disk: Claim, *, read_only: bool) -> None:
+        """Mounting replays the log. xfs_repair would refuse a dirty one, or throw it away."""
+
+    def _size(self, disk: Claim) -> int:
+        block_size, blocks = struct.unpack_from(">4xIQ", disk.read(0))
+        return int(block_size * blocks)
+
+    def _grow(self, disk: Claim, mounted_at: str) -> commands.Result:
+        return disk.run("xfs_growfs", "-d", mounted_at)
+
+
+class _Btrfs(Filesystem):
+    _SUPERBLOCK = 64 * 1024
+    _KERNEL = Path("/sys/fs/btrfs")
+
+    def make(self, disk: Claim, options: FormatOptions, *, legacy_xfs: bool) -> None:
+        disk.run("mkfs.btrfs", "-q", "-f", "-K", disk.device.path).require()
+
+    def prepare(self, disk: Claim, *, read_only: bool) -> None:
+        """Before Linux 6.7, btrfs takes a copy for its mounted source unless the copy gets a new UUID."""
+        identity = uuid.UUID(bytes=disk.read(self._SUPERBLOCK)[32:48])
+        if (self._KERNEL / "features/temp_fsid").exists() or not (self._KERNEL / str(identity)).exists():
+            return
+        hint = "Use a node with Linux 6.7 or later, or mount the copy once on a node without its source."
+        if read_only:
+            raise FailedPrecondition(f"a read-only btrfs copy cannot be mounted beside its source. {hint}")
+        disk.run("btrfstune", "-f", "-m", disk.device.path).require(FailedPrecondition, hint)
+
+    def _size(self, disk: Claim) -> int:
+        return int(struct.unpack_from("<Q", disk.read(self._SUPERBLOCK), 0x70)[0])
+
+    def _grow(self, disk: Claim, mounted_at: str) -> commands.Result:
+        return disk.run("btrfs", "filesystem", "resize", "max", mounted_at)
+
+
+BY_NAME: dict[str, Filesystem] = {
+    "ext2": _Ext("ext2"),  # never made, but the ext4 driver mounts it
+    "ext3": _Ext("ext3"),
+    "ext4": _Ext("ext4"),
+    "xfs": _Xfs(),
+    "btrfs": _Btrfs(),
+}
+
+
+def satisfies(found: str, asked: str | None) -> bool:
+    """A request that names no filesystem takes the one that is there."""
+    return found in BY_NAME and (asked in (None, found) or (asked == "ext4" and found in ("ext2", "ext3")))

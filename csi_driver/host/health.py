@@ -1,0 +1,63 @@
+"""What the node can see wrong with a volume, without writing to it."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from csi_driver.host import devices, mount_points, mounts
+from csi_driver.host.devices import Device, Wanted
+from csi_driver.host.mounts import Mount
+from csi_driver.host.waiting import DeviceMissing
+from csi_driver.ids import VolumeId
+from csi_driver.resources import HealthProblem
+
+_RESTART = "stop its pods, so that it is checked and mounted again; the node's kernel log has the cause"
+
+DEVICE_MISSING = HealthProblem(
+    "INACCESSIBLE", "DeviceMissing", "its disk is not on this node; check its attachment in EC2"
+)
+_FAILED = HealthProblem("INACCESSIBLE", "FilesystemFailed", f"its filesystem has shut down; {_RESTART}")
+_READ_ONLY = HealthProblem("DEGRADED", "FilesystemReadOnly", f"its filesystem has gone read-only; {_RESTART}")
+_ERRORS = HealthProblem("DEGRADED", "FilesystemErrors", f"its filesystem has recorded errors; {_RESTART}")
+
+
+def problems(volume: VolumeId | None, paths: Iterable[Path]) -> list[HealthProblem] | None:
+    """None if the node shows no trace of the volume."""
+    found: list[tuple[Mount, Device]] = []
+    for mount in filter(mount_points.could_be_a_volume, filter(None, map(mounts.at, paths))):
+        if (device := mount_points.device_behind(mount)) is None:
+            return [DEVICE_MISSING]
+        if not devices.is_another_volume(device, volume):
+            found.append((mount, device))
+    if not found:
+        if volume is None:
+            return None
+        try:
+            device = devices.find(Wanted(volume))
+        except DeviceMissing:
+            return None
+        found = [(mount, device) for mount in mounts.of(device.number, device.name)]
+    return list(dict.fromkeys(filter(None, (_problem(*each) for each in found))))
+
+
+def _problem(mount: Mount, device: Device) -> HealthProblem | None:
+    if not device.size:
+        return DEVICE_MISSING
+    if mount.block:
+        return None
+    try:
+        os.stat(mount.path)
+    except OSError:
+        return _FAILED
+    if "shutdown" in mount.filesystem_options:
+        return _FAILED
+    # After an error the kernel turns the filesystem read-only, and leaves each mount's own flag alone.
+    if "emergency_ro" in mount.filesystem_options or (
+        "ro" in mount.filesystem_options and not mount.read_only
+    ):
+        return _READ_ONLY
+    with suppress(FileNotFoundError):
+        if int(Path("/sys/fs/ext4", device.name, "errors_count").read_text()):
+            return _ERRORS
+    return None

@@ -1,0 +1,96 @@
+"""The paths that Kubernetes names: making them, seeing what is on them, and clearing them."""
+
+import errno
+from pathlib import Path
+
+from csi_driver.errors import FailedPrecondition, InvalidArgument
+from csi_driver.host import devices, filesystems, mounts, read_only_views
+from csi_driver.host.devices import Device
+from csi_driver.host.mounts import Mount
+from csi_driver.ids import VolumeId
+from csi_driver.logs import Log
+
+log = Log(__name__)
+
+
+def resolve(path: Path) -> Path:
+    """As the mount table spells it. The kubelet folder may be a link; the mount point itself may not."""
+    try:
+        resolved = path.parent.resolve() / path.name
+    except RuntimeError as error:
+        raise InvalidArgument(f"{path} leads into a loop of symbolic links") from error
+    try:
+        resolved.readlink()  # unlike stat, this asks nothing of a filesystem that may have failed
+    except OSError:
+        return resolved
+    raise InvalidArgument(f"{path} is a symbolic link")
+
+
+def device_behind(mount: Mount) -> Device | None:
+    """None once the disk has gone."""
+    device = devices.numbered(mount.device)
+    return read_only_views.origin(device) if device else None
+
+
+def could_be_a_volume(mount: Mount) -> bool:
+    return mount.device is not None if mount.block else mount.filesystem in filesystems.BY_NAME
+
+
+def live_mount(path: Path) -> Mount | None:
+    """The mount on `path`, after dropping any whose disk has gone: it cannot come back to life."""
+    while (mount := mounts.at(path)) and could_be_a_volume(mount) and not device_behind(mount):
+        log.warning("unmounting a disk that has gone", path=path)
+        _unmount(path, mount)
+    return mount
+
+
+def clear(path: Path, volume: VolumeId | None, *, flush: bool = False) -> Device | None:
+    """Unmount the volume, however many times it is mounted there, and return its device."""
+    device = None
+    while mount := mounts.at(path):
+        device = device_behind(mount)
+        if not could_be_a_volume(mount) or (device and devices.is_another_volume(device, volume)):
+            raise FailedPrecondition(
+                f"{path} is a mount of something else, {mount.source}, and was left alone"
+            )
+        if flush:
+            mounts.flush(path)
+        _unmount(path, mount)
+    return device
+
+
+def _unmount(path: Path, mount: Mount) -> None:
+    bound = devices.numbered(mount.device) if mount.block else None
+    mounts.unmount(path)
+    if bound:
+        read_only_views.remove_if_unused(bound)
+
+
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(0o750, parents=True, exist_ok=True)
+    except OSError as error:
+        raise FailedPrecondition(f"cannot make the folder {path}: {error.strerror}") from error
+
+
+def make_file(path: Path) -> None:
+    make_folder(path.parent)
+    if not path.exists():
+        path.touch(0o640)
+    elif not path.is_file():
+        raise FailedPrecondition(f"{path} exists and is not a plain file, which a block volume needs")
+
+
+def remove(path: Path) -> None:
+    """Only what we could have made: an empty folder or an empty file."""
+    try:
+        if path.is_file() and not path.stat().st_size:
+            path.unlink()
+        elif path.exists():
+            path.rmdir()
+    except OSError as error:
+        if error.errno not in (errno.ENOTEMPTY, errno.ENOTDIR):
+            raise
+        raise FailedPrecondition(
+            f"{path} is unmounted but holds data of the node's own disk; move that away"
+        ) from error

@@ -1,0 +1,86 @@
+"""Giving a pod its own mount of a volume, and taking it away."""
+
+from pathlib import Path
+
+from csi_driver.access import Access
+from csi_driver.errors import AlreadyExists, FailedPrecondition
+from csi_driver.host import devices, filesystems, mount_points, mounts, read_only_views
+from csi_driver.host.claims import Claim, claim
+from csi_driver.host.devices import Device, Wanted
+from csi_driver.host.mounts import Mount
+from csi_driver.ids import VolumeId
+
+
+class Publisher:
+    def __init__(self) -> None:
+        # Binding and making read-only are two steps, and the second does not cross mount namespaces.
+        # So a writable mount that an earlier plugin left may have been meant to be read-only.
+        self._known_writable: set[Path] = set()
+
+    def publish(self, wanted: Wanted, staging: Path, target: Path, access: Access) -> None:
+        with claim(devices.find(wanted), wanted) as disk:
+            staged = None if access.block else _staged(disk.device, staging, access)
+            if existing := mount_points.live_mount(target):
+                self._accept(disk, existing, staged, access)
+            else:
+                if access.single_writer:
+                    _require_unpublished(disk.device, staging)
+                _bind(disk, staged, target, access)
+        if not access.read_only:
+            self._known_writable.add(target)
+
+    def unpublish(self, volume: VolumeId | None, target: Path) -> None:
+        mount_points.clear(target, volume)
+        self._known_writable.discard(target)
+        mount_points.remove(target)
+
+    def _accept(self, disk: Claim, existing: Mount, staged: Mount | None, access: Access) -> None:
+        target = Path(existing.path)
+        if existing.block != access.block or mount_points.device_behind(existing) != disk.device:
+            raise AlreadyExists(f"{target} is already a mount of something else, {existing.source}")
+        is_view = existing.device != disk.device.number
+        read_only = existing.read_only or is_view
+        if read_only and not access.read_only and not (staged and staged.read_only):
+            raise AlreadyExists(f"it is published read-only at {target}")
+        if access.read_only and not read_only:
+            if target in self._known_writable:
+                raise AlreadyExists(f"it is published writable at {target}")
+            options = ("remount", *_bind_options(existing, access))
+            mounts.mount("none", target, "none", options, holding=disk.descriptor)
+
+
+def _staged(device: Device, staging: Path, access: Access) -> Mount:
+    mount = mounts.at(staging)
+    if mount is None or mount.block or mount.device != device.number:
+        raise FailedPrecondition(
+            f"it is not staged at {staging}, so the pod would write to another disk; "
+            "delete the pod, so that the volume is staged again"
+        )
+    if not filesystems.satisfies(mount.filesystem, access.filesystem):
+        raise FailedPrecondition(f"it is staged as {mount.filesystem}, not {access.filesystem}")
+    return mount
+
+
+def _require_unpublished(device: Device, staging: Path) -> None:
+    for mount in read_only_views.publications(device):
+        # A kubelet folder that is itself a bind mount shows the staging mount under a second prefix.
+        if Path(mount.path).parts[-2:] != staging.parts[-2:]:
+            raise FailedPrecondition(f"it is ReadWriteOncePod, and already published at {mount.path}")
+
+
+def _bind_options(source: Mount | None, access: Access) -> tuple[str, ...]:
+    """Setting one flag of a bind mount clears the others, so those of the source are repeated."""
+    kept = [flag for flag in (source.options if source else ()) if flag.startswith("no")]
+    read_only = access.read_only or bool(source and source.read_only)
+    return ("bind", *kept, *access.mount_flags, *["ro"] * read_only)
+
+
+def _bind(disk: Claim, staged: Mount | None, target: Path, access: Access) -> None:
+    if staged:
+        mount_points.make_folder(target)
+        source = staged.path
+    else:
+        mount_points.make_file(target)
+        source = read_only_views.provide(disk) if access.read_only else disk.device.path
+    disk.confirm()
+    mounts.mount(source, target, "none", _bind_options(staged, access), holding=disk.descriptor)

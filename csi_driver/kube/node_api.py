@@ -1,0 +1,109 @@
+"""The few calls that the node plugin makes about its own Node.
+
+lightkube and its HTTP stack would add a third to the memory of a process that runs on every machine.
+In a pod, where the way in is fixed, these calls use the standard library; a kubeconfig, with its
+many ways to log in, is left to lightkube.
+"""
+
+import http.client
+import json
+import os
+import ssl
+import urllib.error
+import urllib.parse
+import urllib.request
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from csi_driver.errors import FailedPrecondition
+from csi_driver.kube import failures
+
+Object = dict[str, Any]
+
+_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+_TIMEOUT_SECONDS = 10
+_HEADERS = {"Accept": "application/json", "Content-Type": "application/json-patch+json"}
+
+
+def own_node_name() -> str:
+    if not (name := os.environ.get("CSI_NODE_NAME", "").strip()):
+        raise FailedPrecondition("CSI_NODE_NAME is not set; set it to the pod's spec.nodeName")
+    return name
+
+
+class NodeApi:
+    """Every call blocks."""
+
+    def __init__(self, kubeconfig: str | None) -> None:
+        self.name = own_node_name()
+        self._quoted_name = urllib.parse.quote(self.name, safe="")
+        self._kubeconfig = kubeconfig
+
+    def node(self) -> Object:
+        return self._call("GET", f"/api/v1/nodes/{self._quoted_name}")
+
+    def csi_node(self) -> Object:
+        return self._call("GET", f"/apis/storage.k8s.io/v1/csinodes/{self._quoted_name}")
+
+    def patch_node(self, operations: list[Object]) -> None:
+        self._call("PATCH", f"/api/v1/nodes/{self._quoted_name}", json.dumps(operations).encode())
+
+    def watch_node(self, seconds: int) -> Iterator[Object]:
+        """The Node as it is, and then after each change."""
+        query = f"watch=true&timeoutSeconds={seconds}&fieldSelector=metadata.name%3D{self._quoted_name}"
+        for line in self._lines("GET", f"/api/v1/nodes?{query}", None, seconds + _TIMEOUT_SECONDS):
+            event = _decode(line)
+            if event.get("type") in ("ADDED", "MODIFIED"):
+                yield event["object"]
+
+    def _call(self, method: str, path: str, body: bytes | None = None) -> Object:
+        return _decode("".join(self._lines(method, path, body, _TIMEOUT_SECONDS)))
+
+    def _lines(self, method: str, path: str, body: bytes | None, timeout: float) -> Iterator[str]:
+        if os.environ.get("KUBERNETES_SERVICE_HOST") and not self._kubeconfig:
+            return _from_a_pod(method, path, body, timeout)
+        return _by_kubeconfig(self._kubeconfig, method, path, body, timeout)
+
+
+def _decode(text: str) -> Object:
+    try:
+        return dict(json.loads(text))
+    except (ValueError, TypeError) as error:
+        raise failures.refusal(200, "a reply that is not a JSON object") from error
+
+
+def _from_a_pod(method: str, path: str, body: bytes | None, timeout: float) -> Iterator[str]:
+    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443")
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    try:
+        token = (_ACCOUNT / "token").read_text().strip()  # each time, because kubelet rotates it
+        request = urllib.request.Request(server + path, body, _HEADERS, method=method)
+        request.add_unredirected_header("Authorization", f"Bearer {token}")
+        trust = ssl.create_default_context(cafile=_ACCOUNT / "ca.crt")
+        with urllib.request.urlopen(request, timeout=timeout, context=trust) as reply:
+            yield from (line.decode() for line in reply)
+    except urllib.error.HTTPError as error:
+        raise failures.refusal(error.code, error.read(2000).decode(errors="replace")) from error
+    except (OSError, http.client.HTTPException) as error:
+        raise failures.unreachable(server, error) from error
+
+
+def _by_kubeconfig(
+    kubeconfig: str | None, method: str, path: str, body: bytes | None, timeout: float
+) -> Iterator[str]:
+    from lightkube.config import client_adapter
+
+    from csi_driver.kube import client
+
+    config = client.configuration(kubeconfig)
+    with client.configuring():
+        session = client_adapter.Client(config, client_adapter.ConnectionParams())
+    with (
+        client.translated(config.cluster.server),
+        session,
+        session.stream(method, path, content=body, headers=_HEADERS, timeout=timeout) as reply,
+    ):
+        if reply.is_error:
+            raise failures.refusal(reply.status_code, reply.read().decode(errors="replace"))
+        yield from reply.iter_lines()

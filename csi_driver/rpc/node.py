@@ -1,0 +1,173 @@
+"""The Node service's calls on volumes."""
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+
+from csi_driver.errors import FailedPrecondition, InvalidArgument, NotFound
+from csi_driver.format_options import FormatOptions
+from csi_driver.host import capacity, health, staging
+from csi_driver.host.devices import Device
+from csi_driver.host.mount_points import resolve
+from csi_driver.host.publishing import Publisher
+from csi_driver.host.waiting import NotYet
+from csi_driver.ids import VolumeId
+from csi_driver.logs import Log
+from csi_driver.rpc import node_requests, requests
+from csi_driver.rpc.health import HealthReports
+from csi_driver.rpc.node_work import NodeWork
+from csi_driver.rpc.wire import csi_pb2 as csi
+
+log = Log(__name__)
+
+_DEVICE_SECONDS = 10  # for a disk to appear, or an earlier plugin's mkfs to end
+_GROWTH_SECONDS = 5
+_RELEASE_SECONDS = 2
+_HELD_SECONDS = 120  # after which a held disk is let go: its holder may never end, and its pod must move
+
+
+class NodeVolumes:
+    def __init__(self, work: NodeWork, *, legacy_xfs: bool) -> None:
+        self._work = work
+        self._legacy_xfs = legacy_xfs
+        self._publisher = Publisher()
+        self._health = HealthReports()
+        self._expected: set[str] = set()  # handles that should have a disk here
+        self._held: dict[Path, tuple[Device, float]] = {}  # unmounted but in use, and since when
+
+    async def NodeStageVolume(self, request: csi.NodeStageVolumeRequest) -> csi.NodeStageVolumeResponse:
+        requests.require(request, "volume_id", "staging_target_path", "volume_capability")
+        path = node_requests.path(request.staging_target_path, "staging_target_path")
+        access = node_requests.access(request)
+        options = FormatOptions.from_context(request.volume_context)
+        options.check(access)
+        wanted = node_requests.wanted(request)
+        self._expected.add(request.volume_id)
+
+        def stage() -> None:
+            self._held.pop(path, None)
+            staging.stage(wanted, resolve(path), access, options, legacy_xfs=self._legacy_xfs)
+
+        await self._work.change(_turn(request.volume_id), path, request, stage, patience=_DEVICE_SECONDS)
+        return csi.NodeStageVolumeResponse()
+
+    async def NodeUnstageVolume(self, request: csi.NodeUnstageVolumeRequest) -> csi.NodeUnstageVolumeResponse:
+        requests.require(request, "volume_id", "staging_target_path")
+        path = node_requests.path(request.staging_target_path, "staging_target_path")
+        volume = node_requests.volume(request.volume_id)
+        now = asyncio.get_running_loop().time()
+
+        def unstage() -> None:
+            if device := staging.unstage(volume, resolve(path)):
+                self._held.setdefault(path, (device, now))
+            if path not in self._held:
+                return
+            device, since = self._held[path]
+            try:
+                staging.require_released(device)
+            except NotYet as error:
+                if now - since < _HELD_SECONDS:
+                    raise
+                log.warning("no longer waiting for the disk's release", volume=volume, error=error)
+            del self._held[path]
+
+        await self._work.change(_turn(request.volume_id), path, request, unstage, patience=_RELEASE_SECONDS)
+        self._expected.discard(request.volume_id)
+        self._health.forget(request.volume_id)
+        return csi.NodeUnstageVolumeResponse()
+
+    async def NodePublishVolume(self, request: csi.NodePublishVolumeRequest) -> csi.NodePublishVolumeResponse:
+        requests.require(request, "volume_id", "target_path", "volume_capability")
+        target = node_requests.path(request.target_path, "target_path")
+        access = node_requests.access(request, read_only=request.readonly)
+        if not request.staging_target_path:
+            raise FailedPrecondition("staging_target_path is not set: stage the volume first")
+        staged_at = node_requests.path(request.staging_target_path, "staging_target_path")
+        if target.is_relative_to(staged_at) or staged_at.is_relative_to(target):
+            raise InvalidArgument("target_path and staging_target_path must not lie one within the other")
+        wanted = node_requests.wanted(request)
+        await self._work.change(
+            _turn(request.volume_id),
+            target,
+            request,
+            lambda: self._publisher.publish(wanted, resolve(staged_at), resolve(target), access),
+            patience=_DEVICE_SECONDS,
+        )
+        return csi.NodePublishVolumeResponse()
+
+    async def NodeUnpublishVolume(
+        self, request: csi.NodeUnpublishVolumeRequest
+    ) -> csi.NodeUnpublishVolumeResponse:
+        requests.require(request, "volume_id", "target_path")
+        target = node_requests.path(request.target_path, "target_path")
+        volume = node_requests.volume(request.volume_id)
+        await self._work.change(
+            _turn(request.volume_id),
+            target,
+            request,
+            lambda: self._publisher.unpublish(volume, resolve(target)),
+        )
+        return csi.NodeUnpublishVolumeResponse()
+
+    async def NodeExpandVolume(self, request: csi.NodeExpandVolumeRequest) -> csi.NodeExpandVolumeResponse:
+        requests.require(request, "volume_id", "volume_path")
+        required, _ = requests.capacity(request.capacity_range)
+        volume = node_requests.volume(request.volume_id)
+        block = request.HasField("volume_capability") and (
+            requests.access(request.volume_capability, node_local=volume is None).block
+        )
+        path = node_requests.path(request.volume_path, "volume_path", NotFound)
+        size = await self._work.change(
+            _turn(request.volume_id),
+            path,
+            request,
+            lambda: capacity.expand(volume, resolve(path), required, block=block),
+            patience=_GROWTH_SECONDS,
+        )
+        return csi.NodeExpandVolumeResponse(capacity_bytes=size)
+
+    async def NodeGetVolumeStats(
+        self, request: csi.NodeGetVolumeStatsRequest
+    ) -> csi.NodeGetVolumeStatsResponse:
+        requests.require(request, "volume_id", "volume_path")
+        volume = node_requests.volume(request.volume_id)
+        path = node_requests.path(request.volume_path, "volume_path", NotFound)
+        # kubelet asks for statistics every minute, which keeps the health metric current.
+        await self._check_health(request.volume_id, volume, [path])
+        usages = await self._work.read(("usage", volume, path), lambda: capacity.usage(volume, resolve(path)))
+        return csi.NodeGetVolumeStatsResponse(
+            usage=[
+                csi.VolumeUsage(unit=unit, total=usage.total, used=usage.used, available=usage.available)
+                for unit, usage in zip((csi.VolumeUsage.BYTES, csi.VolumeUsage.INODES), usages, strict=True)
+                if usage
+            ]
+        )
+
+    async def NodeGetVolumeHealth(
+        self, request: csi.NodeGetVolumeHealthRequest
+    ) -> csi.NodeGetVolumeHealthResponse:
+        requests.require(request, "volume_id")
+        paths = [
+            node_requests.path(text, field)
+            for field in ("staging_target_path", "volume_publish_path")
+            if (text := getattr(request, field))
+        ]
+        report = await self._check_health(request.volume_id, node_requests.volume(request.volume_id), paths)
+        if report is None:
+            raise NotFound("it is neither attached to this node nor mounted on it")
+        return csi.NodeGetVolumeHealthResponse(volume_health=report)
+
+    async def _check_health(
+        self, handle: str, volume: VolumeId | None, paths: Sequence[Path]
+    ) -> csi.VolumeHealth | None:
+        problems = await self._work.read(
+            ("health", volume, *paths), lambda: health.problems(volume, map(resolve, paths))
+        )
+        if problems is None and volume and handle in self._expected:
+            problems = [health.DEVICE_MISSING]
+        return None if problems is None else self._health.report(handle, problems)
+
+
+def _turn(handle: str) -> str:
+    """One name for all the spellings of a handle."""
+    return node_requests.volume(handle) or handle
