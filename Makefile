@@ -1,0 +1,56 @@
+# Every target sets up what it needs. As root on Debian or Ubuntu, that includes system packages.
+PYTHON ?= python3
+BIN := .venv/bin
+DISK_TOOLS := btrfs-progs e2fsprogs libudev1 mount util-linux xfsprogs
+
+.PHONY: demo test lint soak bench cluster cluster-down e2e manifests generate disk-tools
+
+demo: .venv/.sandbox disk-tools
+	$(BIN)/ebs-csi demo
+
+test: .venv/.dev disk-tools
+	for tool in csi-sanity csi-spec helm; do hack/tool $$tool >/dev/null || exit; done
+	$(BIN)/pytest --numprocesses=3 --dist=worksteal $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.dev
+	$(BIN)/python -m hack.bench.controller $(ARGS)
+
+cluster: .venv/.dev
+	$(BIN)/python -m hack.cluster up
+
+cluster-down: .venv/.dev
+	$(BIN)/python -m hack.cluster down
+
+e2e: .venv/.dev
+	$(BIN)/python -m hack.cluster e2e
+
+manifests: .venv/.dev
+	$(BIN)/python hack/manifests.py
+
+generate: manifests
+	$(BIN)/python hack/generate_stubs.py
+	$(BIN)/python hack/generate_reference.py
+	$(BIN)/python hack/generate_attach_limits.py
+
+# Only root can mount, so only root needs them.
+disk-tools:
+	@[ "$$(id -u)" != 0 ] || hack/apt-install $(DISK_TOOLS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ebs-csi needs Python 3.11 or newer: set PYTHON")'
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || hack/apt-install python3-venv
+	$(PYTHON) -m venv .venv
+
+.venv/.sandbox: pyproject.toml requirements/dev.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint requirements/dev.txt --editable '.[sandbox]'
+	@touch $@
+
+.venv/.dev: pyproject.toml requirements/dev.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --requirement requirements/dev.txt --editable .
+	@touch $@
