@@ -7,6 +7,6 @@ from csi_driver.sandbox.controls import Controls
 from csi_driver.sandbox.errors import AwsError
 from csi_driver.sandbox.records import ACCOUNT
 from csi_driver.sandbox.remote import connect
-from csi_driver.sandbox.server import Sandbox, isolated
+from csi_driver.sandbox.server import Sandbox
 
-__all__ = ["ACCOUNT", "AwsError", "Controls", "Sandbox", "connect", "isolated"]
+__all__ = ["ACCOUNT", "AwsError", "Controls", "Sandbox", "connect"]

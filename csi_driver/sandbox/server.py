@@ -6,7 +6,7 @@ import os
 import re
 import socket
 import threading
-from collections.abc import Coroutine, Mapping
+from collections.abc import Coroutine
 from email.utils import formatdate
 from typing import Any, Self
 
@@ -20,11 +20,6 @@ from csi_driver.sandbox.world import World
 
 _BACKLOG = 1024
 _MAX_BODY = 64 << 20
-
-
-def isolated(env: Mapping[str, str]) -> dict[str, str]:
-    """This process's environment with `env` as its only AWS settings."""
-    return {k: v for k, v in os.environ.items() if not k.startswith("AWS_")} | dict(env)
 
 
 class Sandbox(Controls):
