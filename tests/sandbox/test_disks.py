@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from csi_driver.sandbox import Sandbox
+from csi_driver.sandbox.disks import Disks
 from tests.sandbox.calls import attach, create
 
 pytestmark = pytest.mark.root
@@ -81,7 +82,12 @@ def test_a_late_link_appears_unasked_and_an_encrypted_volume_is_noise(cloud, ec2
     assert all(len(set(cloud.read(volume, offset, 4096))) > 200 for offset in (0, GIB - 4096))
 
 
-def test_a_group_snapshot_is_one_instant(cloud, ec2, node, tmp_path):
+def test_a_group_snapshot_is_one_instant(cloud, ec2, node, tmp_path, monkeypatch):
+    def slow_copy(disks, source, target, copy=Disks._copy_file):
+        """As for a large volume: there is time for many writes between two volumes."""
+        copy(disks, source, target)
+        time.sleep(0.3 if source == first else 0)
+
     def count_up(files):
         number = 0
         while not done.is_set():
@@ -95,8 +101,9 @@ def test_a_group_snapshot_is_one_instant(cloud, ec2, node, tmp_path):
         restored = create(ec2, SnapshotId=snapshot["SnapshotId"])
         attach(ec2, restored, cloud.add_instance().id)
         with mounted(restored, tmp_path / restored) as folder:
-            return int.from_bytes((folder / "n").read_bytes()[:8])
+            return int.from_bytes((folder / "n").read_bytes())
 
+    monkeypatch.setattr(Disks, "_copy_file", slow_copy)
     started, done = threading.Event(), threading.Event()
     first, second = (volume.id for volume in cloud.add_volumes(2, attached_to=node))
     with (
@@ -105,8 +112,6 @@ def test_a_group_snapshot_is_one_instant(cloud, ec2, node, tmp_path):
         (a / "n").open("wb") as leading,
         (b / "n").open("wb") as following,
     ):
-        leading.write(os.urandom(20 << 20))  # Copying this takes long enough for many writes.
-        leading.flush()
         writer = threading.Thread(target=count_up, args=([leading.fileno(), following.fileno()],))
         writer.start()
         try:
