@@ -15,7 +15,7 @@ DOCS = Path(__file__).resolve().parent.parent / "docs"
 NOTICE = "<!-- Written by hack/generate_reference.py: change that, or the declarations it reads. -->"
 
 ENVIRONMENT = (
-    ("`AWS_REGION`", "The region. With it the controller needs no instance metadata."),
+    ("`AWS_REGION`, `AWS_DEFAULT_REGION`", "The region. With it the controller needs no instance metadata."),
     (
         "`AWS_ACCESS_KEY_ID`, `AWS_PROFILE`, `AWS_WEB_IDENTITY_TOKEN_FILE`, …",
         "The AWS SDK's credential chain: keys, profiles, IRSA, Pod Identity, then the instance's role.",
