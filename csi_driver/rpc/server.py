@@ -41,12 +41,14 @@ class Server:
 
     async def start(self, endpoint: Path | str) -> None:
         """Listen on a Unix socket that only our own user can open, or on `host:port`."""
+        if isinstance(endpoint, Path) and not os.access(endpoint.parent, os.W_OK):
+            raise FailedPrecondition(f"cannot listen on {endpoint}: its folder is missing or not writable")
         umask = os.umask(0o177)
         try:
             self._server.add_insecure_port(f"unix:{endpoint}" if isinstance(endpoint, Path) else endpoint)
         except RuntimeError as error:
             raise FailedPrecondition(
-                f"cannot listen on {endpoint}: is its folder there and writable, or its port free?"
+                f"cannot listen on {endpoint}: it is taken, or too long for a socket"
             ) from error
         finally:
             os.umask(umask)

@@ -1,0 +1,82 @@
+"""Metrics and traces."""
+
+import queue
+import ssl
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc
+
+from tests.support.controller import NO_VOLUME
+from tests.support.driver import refused
+from tests.support.metrics import free_port, scrape
+
+
+def test_rpcs_and_aws_calls_are_counted_under_upstreams_names(make_controller):
+    port = free_port()
+    controller = make_controller(f"--http-endpoint=127.0.0.1:{port}", "--deprecated-metrics")
+    controller.cloud.throttle("CreateVolume")
+    controller.cloud.fail("CreateVolume", "InternalError")
+    controller.create()
+    with refused("NOT_FOUND"):
+        controller.publish(NO_VOLUME)
+    samples = scrape(port)
+
+    def value(name, **labels):
+        [sample] = (each for each in samples[name] if each.labels == labels)
+        return sample.value
+
+    for name in (
+        "aws_ebs_csi_api_request_duration_seconds_count",
+        "cloudprovider_aws_api_request_duration_seconds_count",
+    ):
+        assert value(name, request="CreateVolume") == 1
+    for name in ("aws_ebs_csi_api_request_errors_total", "cloudprovider_aws_api_request_errors"):
+        assert value(name, request="CreateVolume", code="InternalError") == 1
+    for name in ("aws_ebs_csi_api_request_throttles_total", "cloudprovider_aws_api_throttled_requests_total"):
+        assert value(name, operation_name="CreateVolume") == 1
+    assert value("aws_ebs_csi_rpc_duration_seconds_count", method="CreateVolume", code="OK") == 1
+    assert (
+        value("aws_ebs_csi_rpc_duration_seconds_count", method="ControllerPublishVolume", code="NOT_FOUND")
+        == 1
+    )
+
+
+def test_metrics_over_tls(make_controller, tmp_path):
+    port, certificate, key = free_port(), tmp_path / "tls.crt", tmp_path / "tls.key"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*request.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True)
+    flags = (
+        f"--http-endpoint=127.0.0.1:{port}",
+        f"--metrics-cert-file={certificate}",
+        f"--metrics-key-file={key}",
+    )
+    make_controller(*flags).GetPluginInfo()
+    assert "aws_ebs_csi_rpc_duration_seconds_count" in scrape(
+        port, ssl.create_default_context(cafile=certificate)
+    )
+
+
+def test_each_rpc_is_traced(make_controller):
+    names = queue.Queue()
+
+    class Collector(trace_service_pb2_grpc.TraceServiceServicer):
+        def Export(self, request, context):
+            for span in request.resource_spans[0].scope_spans[0].spans:
+                names.put(span.name)
+            return trace_service_pb2.ExportTraceServiceResponse()
+
+    collector = grpc.server(ThreadPoolExecutor(1))
+    trace_service_pb2_grpc.add_TraceServiceServicer_to_server(Collector(), collector)
+    endpoint = f"http://127.0.0.1:{collector.add_insecure_port('127.0.0.1:0')}"
+    collector.start()
+    try:
+        controller = make_controller("--enable-otel-tracing", env={"OTEL_EXPORTER_OTLP_ENDPOINT": endpoint})
+        controller.create()
+        with refused("INVALID_ARGUMENT", "snapshot_id"):
+            list(controller.GetMetadataAllocated())
+        controller.driver.stop()
+        assert names.get(timeout=30) == "/csi.v1.Controller/CreateVolume"
+    finally:
+        collector.stop(0).wait()
