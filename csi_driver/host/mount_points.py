@@ -33,7 +33,9 @@ def device_behind(mount: Mount) -> Device | None:
 
 
 def could_be_a_volume(mount: Mount) -> bool:
-    return mount.device is not None if mount.block else mount.filesystem in filesystems.BY_NAME
+    if mount.block:
+        return mounts.block_device_at(mount.path) is not None
+    return mount.filesystem in filesystems.BY_NAME
 
 
 def live_mount(path: Path) -> Mount | None:

@@ -42,8 +42,11 @@ class Mount:
     @property
     def device(self) -> int | None:
         """The number of the disk behind it. Names are no use: one disk has many, and they are reused."""
-        if self.block or self.filesystem == "btrfs":  # btrfs shows a made-up number
-            return block_device_at(self.path if self.block else self.source)
+        if self.block:
+            # The kernel deletes the node with the disk, and may give its number to the next one.
+            return None if self.root.endswith("//deleted") else block_device_at(self.path)
+        if self.filesystem == "btrfs":  # which shows a made-up number
+            return block_device_at(self.source)
         return self.number if os.major(self.number) else None
 
 
