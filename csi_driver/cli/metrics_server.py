@@ -30,11 +30,13 @@ class _DeprecatedTwins(Collector):
                 yield twin
 
 
-def serve_metrics(flags: argparse.Namespace) -> None:
+def serve_metrics(flags: argparse.Namespace, *, controller: bool = False) -> None:
     if not flags.http_endpoint:
         return
-    if getattr(flags, "deprecated_metrics", False):
-        REGISTRY.register(_DeprecatedTwins())
+    if controller:
+        metrics.register_controller()
+        if flags.deprecated_metrics:
+            REGISTRY.register(_DeprecatedTwins())
     host, port = flags.http_endpoint
     try:
         start_http_server(port, host, certfile=flags.metrics_cert_file, keyfile=flags.metrics_key_file)

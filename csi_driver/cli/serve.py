@@ -55,7 +55,7 @@ async def _serve(mode: str, flags: argparse.Namespace) -> None:
 
             await services.enter_async_context(node_services(server, flags))
         server.add(csi.DESCRIPTOR.services_by_name["Identity"], Identity(flags.driver_name, check_ready))
-        serve_metrics(flags)
+        serve_metrics(flags, controller=mode != "node")
         await server.start(flags.endpoint)
         log.info("serving", mode=mode, endpoint=flags.endpoint, version=__version__)
         await stop.wait()

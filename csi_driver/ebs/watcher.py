@@ -20,8 +20,8 @@ from csi_driver.errors import DriverError, Unavailable
 
 T = TypeVar("T")
 
-_READS_PER_SECOND = 4.7  # under a quarter of EC2's default for a Describe action
-_READ_BURST = 2
+_READS_PER_SECOND = 4  # a fifth of EC2's default for a Describe action
+_READ_BURST = 3
 _MAX_READS_IN_FLIGHT = 3
 _BACKLOGGED_READS_PER_SECOND = 1.5
 _BACKLOG_SECONDS = 3.0

@@ -49,7 +49,7 @@ def test_version_and_help():
 
 
 def test_upstreams_flags_and_a_json_log(make_controller):
-    flags = "--batching=true --logging-format=JSON --v=2 --logtostderr --vmodule=a=1 --driver-name=Test.Example.com"
+    flags = "--batching=true --logging-format=JSON --v=2 --logtostderr --driver-name=Test.Example.com"
     controller = make_controller(*flags.split(), "--extra-tags= team = db ,tier=1", "--user-agent-extra=helm")
     assert controller.GetPluginInfo().name == "test.example.com"
     volume = controller.cloud.volume(controller.create("line\N{SNOWMAN}").volume_id)

@@ -37,6 +37,8 @@ def test_rpcs_and_aws_calls_are_counted_under_upstreams_names(make_controller):
     for name in ("aws_ebs_csi_api_request_throttles_total", "cloudprovider_aws_api_throttled_requests_total"):
         assert value(name, operation_name="CreateVolume") == 1
     assert value("aws_ebs_csi_rpc_duration_seconds_count", method="CreateVolume", code="OK") == 1
+    assert value("aws_ebs_csi_api_request_duration_seconds_count", request="ModifyVolume") == 0
+    assert scrape(port)["aws_ebs_csi_ec2_collector_scrapes_total"][0].value >= 1
     assert (
         value("aws_ebs_csi_rpc_duration_seconds_count", method="ControllerPublishVolume", code="NOT_FOUND")
         == 1
