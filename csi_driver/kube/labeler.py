@@ -61,7 +61,7 @@ class Labeler:
         self._nodes.clear()
         with suppress(TimeoutError):
             async with asyncio.timeout(_REFRESH_SECONDS):
-                async for event, node in self._client.watch(Node):
+                async for event, node in self._client.watch(Node, resource_version="0"):
                     self._note(node, deleted=event == "DELETED")
 
     def _note(self, node: Node, *, deleted: bool) -> None:

@@ -51,7 +51,9 @@ class NodeApi:
 
     def watch_node(self, seconds: int) -> Iterator[Object]:
         """The Node as it is, and then after each change."""
-        query = f"watch=true&timeoutSeconds={seconds}&fieldSelector=metadata.name%3D{self._quoted_name}"
+        # Version 0 is served from the API server's cache, so a fleet of nodes costs etcd nothing.
+        which = f"resourceVersion=0&fieldSelector=metadata.name%3D{self._quoted_name}"
+        query = f"watch=true&timeoutSeconds={seconds}&{which}"
         for line in self._lines("GET", f"/api/v1/nodes?{query}", None, seconds + _TIMEOUT_SECONDS):
             event = _decode(line)
             if event.get("type") in ("ADDED", "MODIFIED"):
