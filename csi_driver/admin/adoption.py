@@ -1,0 +1,160 @@
+"""`ebs-csi adopt` and `release`: tagging an existing volume for a cluster, and undoing exactly that.
+
+One more tag records which tags were added. It goes on in the same call as they do, and comes off in
+the same call, so no crash can leave one without the other.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from csi_driver import tags
+from csi_driver.admin import ownership
+from csi_driver.admin.findings import some
+from csi_driver.admin.site import Site
+from csi_driver.ebs import instances, tagging
+from csi_driver.ebs.volumes import Volumes
+from csi_driver.errors import FailedPrecondition, NotFound, quoted
+from csi_driver.ids import VolumeId
+from csi_driver.kube import references
+from csi_driver.resources import Volume
+
+_NOTHING = "none"
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    volume: Volume
+    cluster_id: str
+    tags: dict[str, str]  # added or removed
+    notes: list[str]
+    referrer: str | None = None
+
+
+def _wanted(cluster_id: str) -> dict[str, tuple[str, str]]:
+    """Each tag, under the word that stands for it in the record. These words are stored: keep them."""
+    return {
+        "shared": (tags.cluster_key(cluster_id), "shared"),
+        "managed": (tags.MANAGED, "true"),  # for AmazonEBSCSIDriverPolicyV2
+        "cluster-name": (tags.CLUSTER_NAME, cluster_id),  # for AmazonEBSCSIDriverEKSClusterScopedPolicy
+    }
+
+
+def _others_rely_on_managed(marks: Mapping[str, str], cluster_id: str) -> bool:
+    own = ownership.adoption_key(cluster_id)
+    records = (
+        value for key, value in marks.items() if key.startswith(ownership.ADOPTION_PREFIX) and key != own
+    )
+    return any("managed" in record.split() for record in records)
+
+
+def _added_earlier(marks: Mapping[str, str], cluster_id: str) -> dict[str, tuple[str, str]]:
+    """A tag that has been given another value since is somebody else's now."""
+    words = marks.get(ownership.adoption_key(cluster_id), "").split()
+    return {
+        word: tag
+        for word, tag in _wanted(cluster_id).items()
+        if word in words and marks.get(tag[0]) == tag[1]
+    }
+
+
+async def _find(site: Site, volume_id: VolumeId, use_cluster: bool) -> tuple[str, Volume, str | None]:
+    """The cluster's ID, the volume, and what in the cluster refers to it."""
+    cluster_id = await site.cluster_id() if use_cluster else site.target.cluster_id or ""
+    if (volume := await Volumes(site.aws).find(volume_id)) is None:
+        raise NotFound(f"{volume_id} does not exist in this AWS account in {await site.region()}")
+    found = await references.read(await site.kube()) if use_cluster else references.References()
+    return cluster_id, volume, found.by_id.get(volume_id)
+
+
+async def _check_adoptable(site: Site, volume: Volume) -> None:
+    if not volume.usable:
+        raise FailedPrecondition(f"{volume.id} is in the state {volume.state}, so no pod could use it")
+    if volume.tags.get(tags.MANAGED, "true") != "true":
+        raise FailedPrecondition(
+            f"{volume.id} has the tag {tags.MANAGED}={quoted(volume.tags[tags.MANAGED])}, which keeps the "
+            "driver away, and adopt overwrites no tag; remove it first"
+        )
+    for instance in await instances.describe(
+        site.aws, [a.instance_id for a in volume.attachments if a.instance_id]
+    ):
+        if instance.volumes.get(instance.root_device) == volume.id:
+            raise FailedPrecondition(f"{volume.id} is the root volume of {instance.id}; adopt a copy instead")
+
+
+async def adopt(site: Site, volume_id: VolumeId, *, use_cluster: bool, dry_run: bool) -> Outcome:
+    cluster_id, volume, referrer = await _find(site, volume_id, use_cluster)
+    await _check_adoptable(site, volume)
+    marks, wanted, notes = volume.tags, _wanted(cluster_id), []
+    region = await site.cluster_region() if use_cluster else None
+    if region and not volume.zone.startswith(region):
+        raise FailedPrecondition(
+            f"{volume.id} is in {volume.zone}, and the cluster in {region}; check --context"
+        )
+    ours = _added_earlier(marks, cluster_id) | {
+        word: tag for word, tag in wanted.items() if tag[0] not in marks
+    }
+    if _others_rely_on_managed(marks, cluster_id):  # Whichever cluster lets go last takes it off.
+        ours["managed"] = wanted["managed"]
+    adding = dict(ours.values()) | {ownership.adoption_key(cluster_id): " ".join(sorted(ours)) or _NOTHING}
+    count = sum(not key.startswith("aws:") for key in {**marks, **adding})
+    if count > tags.MAX_TAGS:
+        raise FailedPrecondition(
+            f"{volume.id} would have {count} tags, and EC2 allows {tags.MAX_TAGS}; remove some"
+        )
+    if others := ownership.other_clusters(marks, cluster_id):
+        notes.append(
+            f"it is also tagged for cluster {some(others)}: if a PV there has the reclaim policy Delete, "
+            "change it to Retain, or that cluster may delete the volume"
+        )
+    if marks.get(tags.CLUSTER_NAME, cluster_id) != cluster_id:
+        notes.append(
+            f"its tag {tags.CLUSTER_NAME} stays as it is, so a cluster-scoped IAM policy will deny it"
+        )
+    if volume.attachments and not referrer:
+        notes.append(f"it is attached to {volume.holders}: unmount and detach it before a pod uses it")
+    if not dry_run:
+        await tagging.add(site.aws, volume.id, adding)
+    return Outcome(
+        volume, cluster_id, {k: v for k, v in adding.items() if marks.get(k) != v}, notes, referrer
+    )
+
+
+async def release(site: Site, volume_id: VolumeId, *, use_cluster: bool, dry_run: bool) -> Outcome:
+    cluster_id, volume, referrer = await _find(site, volume_id, use_cluster)
+    record = ownership.adoption_key(cluster_id)
+    if record not in volume.tags:  # The read may trail an adoption of a moment ago.
+        volume = await Volumes(site.aws).look_settled(volume_id) or volume
+    marks = volume.tags
+    if record not in marks:
+        return Outcome(volume, cluster_id, {}, [f"it has no record of an adoption by cluster {cluster_id}"])
+    if referrer:
+        raise FailedPrecondition(
+            f"{referrer} still refers to {volume.id}, and without the tags the driver could not detach it; "
+            "delete the claim and its PV first (with Retain, the volume stays)"
+        )
+    await _check_not_held(
+        site, volume, known_cluster=use_cluster and await site.own_cluster_id() == cluster_id
+    )
+    ours, notes = _added_earlier(marks, cluster_id), []
+    for word, (key, _) in _wanted(cluster_id).items():
+        if word in marks[record].split() and word not in ours and key in marks:
+            notes.append(f"{key} stays: its value has been changed since the adoption")
+    if _others_rely_on_managed(marks, cluster_id) and "managed" in ours:
+        del ours["managed"]
+        notes.append(f"{tags.MANAGED} stays: another cluster has adopted the volume too")
+    removing = dict(ours.values()) | {record: marks[record]}
+    if not dry_run:
+        await tagging.remove(site.aws, volume.id, removing)
+    return Outcome(volume, cluster_id, removing, notes)
+
+
+async def _check_not_held(site: Site, volume: Volume, *, known_cluster: bool) -> None:
+    """Only the cluster itself can tell us that an instance is not one of its nodes."""
+    holders = {each.instance_id for each in volume.attachments}
+    if known_cluster:
+        holders &= {node.instance_id for node in await site.nodes()}
+    if holders:
+        raise FailedPrecondition(
+            f"{volume.id} is attached to {volume.holders}, and without the tags the driver could not detach "
+            "it; let it detach first"
+        )

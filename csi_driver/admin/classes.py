@@ -1,0 +1,122 @@
+"""Checks a class as the controller would, before any claim has to find out."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from csi_driver import tags, volume_types
+from csi_driver.access import FILESYSTEMS, Access
+from csi_driver.admin.findings import Finding, split_advice
+from csi_driver.admin.site import Site, in_operator_words
+from csi_driver.ebs import kms
+from csi_driver.errors import DriverError, InvalidArgument, quoted
+from csi_driver.kube.controller_pods import option, options
+from csi_driver.kube.node_api import Object
+from csi_driver.kube.storage import IN_TREE
+from csi_driver.parameters import VolumeParameters
+from csi_driver.resources import GIB
+
+_SIDECAR_PREFIX = "csi.storage.k8s.io/"
+# The provisioner adds the claim's names. These have enough parts for any template that splits them.
+_A_NAME = "-".join("abcdefghijkl")
+_A_CLAIM = {"pvc/name": _A_NAME, "pvc/namespace": _A_NAME, "pv/name": f"pvc-{_A_NAME}"}
+A_SNAPSHOT = {
+    f"{_SIDECAR_PREFIX}{path}": _A_NAME
+    for path in ("volumesnapshot/name", "volumesnapshot/namespace", "volumesnapshotcontent/name")
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """What a claim adds to its class. The defaults suit every volume type."""
+
+    size_bytes: int = 1024 * GIB
+    block: bool = False
+    multi_node: bool = False
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    names: Mapping[str, str] = field(default_factory=lambda: _A_CLAIM)
+
+
+async def tag_policy(site: Site) -> tags.TagPolicy:
+    """The running controller's, if it can be found."""
+    try:
+        arguments = next((pod.arguments for pod in await site.controllers()), ())
+        cluster_id = site.target.cluster_id or await site.own_cluster_id()
+    except DriverError:
+        arguments, cluster_id = (), site.target.cluster_id
+    pairs = (pair.partition("=") for text in options(arguments, "--extra-tags") for pair in text.split(","))
+    lenient = "--warn-on-invalid-tag" in arguments or option(arguments, "--warn-on-invalid-tag") == "true"
+    return tags.TagPolicy(cluster_id or "", {k.strip(): v.strip() for k, _, v in pairs if k.strip()}, lenient)
+
+
+def parameters_of(item: Object) -> dict[str, str]:
+    """As they reach the driver: the sidecars keep the names of Secrets to themselves."""
+    given = item.get("parameters") or {}
+    if not isinstance(given, dict):
+        raise InvalidArgument("parameters is not a map; write one `key: value` on each line under it")
+    for key, value in given.items():
+        if not isinstance(key, str) or not isinstance(value, str | None):
+            raise InvalidArgument(
+                f"Kubernetes takes only text for parameter {quoted(str(key))}; put it in quotes"
+            )
+    return {k: v or "" for k, v in given.items() if not (k.startswith(_SIDECAR_PREFIX) and "secret" in k)}
+
+
+def new_volume(storage_class: Object, request: Request, policy: tags.TagPolicy) -> VolumeParameters:
+    """Raises what CreateVolume would raise before it calls EC2."""
+    given = parameters_of(storage_class) | {
+        _SIDECAR_PREFIX + path: name for path, name in request.names.items()
+    }
+    if storage_class.get("provisioner") == IN_TREE:  # as Kubernetes translates such a class
+        given = {key: value for key, value in given.items() if key.lower() not in ("zone", "zones")}
+        if any(key.lower() == "iopspergb" for key in given):
+            given["allowautoiopspergbincrease"] = "true"
+    named = (
+        value for key, value in given.items() if key.strip().lower().removeprefix(_SIDECAR_PREFIX) == "fstype"
+    )
+    filesystem = next(named, "").strip().lower() or None
+    if filesystem and filesystem not in FILESYSTEMS and not request.block:
+        raise InvalidArgument(
+            f"filesystem {quoted(filesystem)} is not supported; use {', '.join(FILESYSTEMS)}"
+        )
+    parameters = VolumeParameters.parse(request.names["pv/name"], given, request.attributes, policy)
+    parameters.check(Access(block=request.block, filesystem=None if request.block else filesystem))
+    if request.multi_node and not (request.block and volume_types.supports_multi_attach(parameters.type)):
+        raise InvalidArgument(
+            "ReadWriteMany needs Multi-Attach; use ReadWriteOnce, or volumeMode Block with type io2"
+        )
+    volume_types.for_create(parameters, volume_types.size_gib(parameters.type, request.size_bytes, 0))
+    return parameters
+
+
+class Keys:
+    """Asks KMS once about each key, however many classes name it."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._asked: dict[str, asyncio.Task[str | None]] = {}
+
+    async def check(self, subject: str, key: str) -> Finding:
+        if "alias/aws/" in key:  # DescribeKey would create it.
+            return Finding("ok", subject, f"KMS key {key} is AWS's own, made on first use")
+        if key not in self._asked:
+            self._asked[key] = asyncio.create_task(kms.check_key(self._site.aws, key))
+        try:
+            arn = await self._asked[key]
+        except DriverError as error:
+            if str(error).startswith("KMS key"):  # a verdict on the key, not a failure to ask
+                cause, _, advice = str(error).partition(": ")
+                return Finding("fail", subject, cause, advice)
+            return split_advice(
+                "unknown", subject, f"KMS key {key} is not checked: {in_operator_words(error)}", ""
+            )
+        if arn is None:
+            return Finding(
+                "unknown",
+                subject,
+                f"KMS key {key} is not checked: kms:DescribeKey (optional) is denied",
+                "allow it, so that a bad key is refused at once instead of the volume vanishing",
+            )
+        return Finding(
+            "ok", subject, f"KMS key {key} is enabled (only a real create shows that EBS may use it)"
+        )

@@ -1,0 +1,84 @@
+"""The region, the credentials, and each IAM action."""
+
+from collections.abc import AsyncIterator
+from contextlib import suppress
+
+from csi_driver.admin.classes import tag_policy
+from csi_driver.admin.findings import Finding, split_advice
+from csi_driver.admin.site import Site, in_operator_words
+from csi_driver.ebs import account, permissions
+from csi_driver.ebs.failures import NoAnswer
+from csi_driver.errors import DriverError, PermissionDenied
+from csi_driver.host import place
+
+_IN_POD = "kubectl -n kube-system exec deploy/ebs-csi-controller -c ebs-plugin -- ebs-csi doctor"
+
+
+def _verdict(trial: permissions.Trial) -> Finding:
+    action, error = trial.action, trial.error
+    need = f"optional, for {trial.needed_for}" if trial.needed_for else "required"
+    grant = f"allow {action} as deploy/iam/driver-policy.json does"
+    if action == "ec2:CreateVolume":
+        grant += ", and ec2:CreateTags on creation"
+    if error and not isinstance(error, PermissionDenied) and not trial.made_up:
+        return Finding("unknown", action, f"the trial proves nothing ({need}): {error}")
+    if not trial.made_up:
+        if error:
+            return Finding("warn" if trial.needed_for else "fail", action, f"denied ({need})", grant)
+        return Finding("ok", action, "allowed")
+    lacking = f"a made-up {' and '.join(trial.made_up)}"
+    if isinstance(error, PermissionDenied):
+        detail = f"denied for {lacking} ({need}); a policy with tag conditions would say the same"
+        return Finding(
+            "unknown", action, detail, f"run this again once the driver has made one; if in doubt, {grant}"
+        )
+    said = f"{error.reason or 'no answer'} for" if error else "allowed for"
+    return Finding(
+        "unknown", action, f"{said} {lacking}, which proves nothing of the policy's tag conditions"
+    )
+
+
+async def _region(site: Site) -> Finding:
+    region, source = await site.region_and_source()
+    with suppress(DriverError):
+        if (theirs := await site.cluster_region()) and theirs != region:
+            detail = f"{region}, from {source}, but the cluster is in {theirs}"
+            return Finding("fail", "region", detail, f"give --region {theirs}, or set AWS_REGION")
+    return Finding("ok", "region", f"{region}, from {source}")
+
+
+async def _identity(site: Site) -> Finding:
+    try:
+        arn = await account.caller(site.aws)
+    except NoAnswer as error:  # A private cluster may have a route to EC2 alone.
+        return split_advice("unknown", "credentials", str(error), "")
+    except DriverError as error:
+        cause, _, advice = in_operator_words(error).replace("credentials: ", "credentials; ").partition("; ")
+        return Finding("fail", "credentials", cause, advice or "renew them, as with `aws sso login`")
+    if place.driver_arguments():
+        return Finding("ok", "credentials", arn)
+    return Finding(
+        "ok",
+        "credentials",
+        f"{arn} (yours, which the trials below are about)",
+        f"for the driver's: {_IN_POD}",
+    )
+
+
+async def check(site: Site) -> AsyncIterator[Finding]:
+    yield await _region(site)
+    yield (identity := await _identity(site))
+    if identity.status == "fail":
+        return
+    try:
+        zone = (await account.zone_names(site.aws))[0]
+    except PermissionDenied:
+        zone = f"{await site.region()}a"
+    node = None
+    with suppress(DriverError):
+        node = next(
+            (each.instance_id for each in await site.nodes() if each.instance_id and each.ready), None
+        )
+    site.progress("trying each IAM action")
+    for trial in await permissions.try_all(site.aws, await tag_policy(site), zone, node):
+        yield _verdict(trial)

@@ -1,0 +1,131 @@
+"""What is wrong with a claim's PV and its EBS volume."""
+
+from collections.abc import AsyncIterator, Iterator
+
+from csi_driver import ids, tags
+from csi_driver.admin import classes
+from csi_driver.admin.explain import attaching
+from csi_driver.admin.explain.case import Case
+from csi_driver.admin.findings import Finding, split_advice
+from csi_driver.ebs import account, instances, status
+from csi_driver.ebs.aws import MAX_FILTER_VALUES
+from csi_driver.ebs.volumes import Volumes
+from csi_driver.errors import DriverError, FailedPrecondition
+from csi_driver.kube import reader as kinds
+from csi_driver.kube.node_api import Object
+from csi_driver.kube.reader import at
+from csi_driver.kube.storage import PersistentVolume, allowed_zones, served_by
+from csi_driver.resources import HealthProblem, Volume
+
+
+def _health(volume_id: str, problem: HealthProblem) -> Finding:
+    return split_advice(
+        "warn" if problem.severity == "DEGRADED" else "fail", volume_id, problem.message, "see its EBS events"
+    )
+
+
+async def _check_account(case: Case) -> None:
+    """A volume that we looked for in the wrong place is not lost."""
+    nodes = [node.instance_id for node in await case.site.nodes() if node.instance_id]
+    if nodes and not await instances.describe(case.site.aws, nodes[:MAX_FILTER_VALUES]):
+        raise FailedPrecondition(
+            f"neither {case.volume_id} nor the cluster's nodes are in this AWS account in "
+            f"{await case.site.region()}; check --region and AWS_PROFILE"
+        )
+
+
+def _setup(case: Case, pv: Object, volume: Volume) -> Iterator[Finding]:
+    zones, subject = allowed_zones(pv), f"PV {pv['metadata']['name']}"
+    fix = f"make the PV again, with Retain and a nodeAffinity for {volume.zone}"
+    if zones and volume.zone not in zones:
+        detail = f"its nodeAffinity names {', '.join(sorted(zones))}, but the volume is in {volume.zone}"
+        yield Finding("fail", subject, detail, fix)
+    elif not at(pv, "spec.nodeAffinity") and at(pv, "spec.csi"):
+        yield Finding("warn", subject, "it has no nodeAffinity, so its pod may land in another zone", fix)
+    if (
+        volume.tags.get(tags.MANAGED) != "true"
+        and tags.PVC_NAME not in volume.tags
+        and not volume.attachments
+    ):
+        detail = f"it lacks the tag {tags.MANAGED}=true, without which AWS's managed policy denies the attach"
+        yield Finding("warn", volume.id, detail, f"ebs-csi adopt {volume.id}")
+
+
+async def _changes(case: Case, volume: Volume) -> AsyncIterator[Finding]:
+    """A resize or a VolumeAttributesClass that has not been carried out."""
+    conditions = [each for each in at(case.claim, "status.conditions") or () if each["status"] == "True"]
+    for each in conditions:
+        if each["type"] == "FileSystemResizePending":
+            detail = "the volume has grown, and its filesystem will once a pod mounts it"
+            yield Finding("warn", "resize", detail, "" if case.pods else "start a pod that uses the claim")
+        elif each["type"].endswith("Error"):
+            yield split_advice("fail", each["type"], each.get("message", ""), "ask for what EC2 can give")
+    if not any(each["type"] in ("Resizing", "ModifyingVolume") for each in conditions):
+        return
+    change = await account.latest_change(case.site.aws, volume.id)
+    if change and change.state in ("modifying", "optimizing"):
+        detail = f"EC2 is {change.state} it ({change.progress}%), and takes no other change until that ends"
+        yield Finding("warn", volume.id, detail, "wait; it can take hours for a large volume")
+    elif change and change.state == "failed":
+        yield Finding(
+            "fail", volume.id, f"its last change failed in EC2: {change.message}", "it is tried again"
+        )
+    else:
+        yield Finding("warn", "claim", "a change is asked for, and EC2 is not working on one")
+
+
+async def _volume(case: Case, pv: Object, volume_id: ids.VolumeId) -> AsyncIterator[Finding]:
+    aws, volumes = case.site.aws, Volumes(case.site.aws)
+    if (volume := await volumes.find(volume_id)) is None:
+        await _check_account(case)
+        yield _health(volume_id, status.MISSING)
+        return
+    held = f", attached to {volume.holders}" if volume.attachments else ""
+    yield Finding(
+        "ok", volume.id, f"{volume.size_gib} GiB {volume.type} in {volume.zone}, {volume.state}{held}"
+    )
+    for finding in _setup(case, pv, volume):
+        yield finding
+    with case.trying("health"):
+        for problem in await status.Status(aws, volumes).problems(volume_id):
+            yield _health(volume_id, problem)
+    if volume.kms_key_arn:
+        key = await classes.Keys(case.site).check(volume.id, volume.kms_key_arn)
+        if key.status == "fail":
+            yield Finding(
+                "fail",
+                key.subject,
+                key.detail,
+                "enable the key, or cancel its deletion: EC2 needs it to attach",
+            )
+        elif case.waiting_pods:
+            yield key
+    with case.trying("changes"):
+        async for finding in _changes(case, volume):
+            yield finding
+    async for finding in attaching.findings(case, pv["metadata"]["name"], volume):
+        yield finding
+
+
+async def findings(case: Case) -> AsyncIterator[Finding]:
+    name = at(case.claim, "spec.volumeName") or ""
+    subject = f"PV {name}"
+    if not name or (item := await case.reader.get(kinds.VOLUMES, name)) is None:
+        fix = "the EBS volume may still exist: make a PV of that name for it (`ebs-csi adopt` prints one)"
+        yield Finding("fail", subject, "the claim is bound to it, but it has been deleted", fix)
+        return
+    pv = PersistentVolume.parse(item)
+    if not served_by(pv.driver, case.site.driver_name):
+        raise FailedPrecondition(
+            f"{subject} is not of {case.site.driver_name}; ask its driver, or give --driver-name"
+        )
+    if device := ids.node_local_device(pv.handle):
+        yield Finding("ok", subject, f"it is node-local: each node must have a volume attached at {device}")
+        return
+    try:
+        case.volume_id = volume_id = ids.parse_volume_handle(pv.handle)
+    except DriverError as error:
+        yield Finding("fail", subject, str(error), "make the PV again with the volume's ID")
+        return
+    async for finding in _volume(case, item, volume_id):
+        yield finding

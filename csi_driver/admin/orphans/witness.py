@@ -1,0 +1,82 @@
+"""Makes sure that "nothing refers to it" is said by the right cluster, or that the cluster is gone.
+
+Asked of any other cluster, every volume would look like an orphan. So would those of a cluster with
+the same ID in another account or region.
+"""
+
+from collections.abc import Sequence
+
+from csi_driver import tags
+from csi_driver.admin import ownership
+from csi_driver.admin.site import Site
+from csi_driver.ebs import account, instances
+from csi_driver.ebs.aws import MAX_FILTER_VALUES
+from csi_driver.errors import DriverError, FailedPrecondition, quoted
+from csi_driver.kube import references
+from csi_driver.kube.reader import Forbidden, Reader
+from csi_driver.kube.references import References
+from csi_driver.kube.storage import Node
+from csi_driver.resources import Volume
+
+
+async def check_live(site: Site, cluster_id: str, volumes: Sequence[Volume], found: References) -> None:
+    server = (await site.kube()).server
+    uses_one = any(
+        found.pv_volumes.get(ownership.provisioned_as(each.tags) or "") == each.id for each in volumes
+    )
+    if not (uses_one or await site.own_cluster_id() == cluster_id):
+        raise FailedPrecondition(
+            f"nothing shows that the cluster at {server} is {quoted(cluster_id)}: it has no "
+            "controller with that --k8s-tag-cluster-id, and no PV of those volumes; check --context"
+        )
+    nodes = [node.instance_id for node in await site.nodes() if node.instance_id]
+    if not (uses_one or await instances.describe(site.aws, nodes[:MAX_FILTER_VALUES])):
+        raise FailedPrecondition(
+            f"the cluster at {server} has no node and no volume in this AWS account in {await site.region()}; "
+            "check --context, --region and AWS_PROFILE"
+        )
+
+
+def twin(cluster_id: str, unreferenced: Sequence[Volume], nodes: Sequence[Node]) -> str | None:
+    """A sign that a cluster which we have not asked tags its volumes with the same ID."""
+    own_instances = {node.instance_id for node in nodes}
+    for volume in unreferenced:
+        elsewhere = any(each.instance_id not in own_instances for each in volume.attachments)
+        if (
+            elsewhere
+            and ownership.is_owned(volume.tags, cluster_id)
+            and not ownership.other_clusters(volume.tags, cluster_id)
+        ):
+            return (
+                f"{volume.id} is attached to {volume.holders}, so a cluster that was not asked may be using "
+                f"the ID {quoted(cluster_id)}; nothing is deleted until that volume is detached or retagged"
+            )
+    return None
+
+
+async def check_gone(site: Site, cluster_id: str) -> None:
+    def refusal(sign: str) -> DriverError:
+        return FailedPrecondition(
+            f"cluster {quoted(cluster_id)} is not gone: {sign}; leave out --cluster-gone"
+        )
+
+    for where in ({"tag-key": [tags.cluster_key(cluster_id)]}, {"tag:eks:cluster-name": [cluster_id]}):
+        if instance_id := await account.some_instance(site.aws, where):
+            raise refusal(f"instance {instance_id} has its tag")
+    if await successor(site) and await site.own_cluster_id() == cluster_id:
+        raise refusal(f"its controller runs at {(await site.kube()).server}")
+
+
+async def successor(site: Site) -> Reader | None:
+    """After a cluster is gone, the one that the kubeconfig leads to may have taken volumes over."""
+    try:
+        return await site.kube()
+    except DriverError as error:
+        if site.target.kubeconfig or site.target.context or isinstance(error, Forbidden):
+            raise
+        return None
+
+
+async def read_references(site: Site, *, gone: bool) -> References:
+    reader = await (successor(site) if gone else site.kube())
+    return await references.read(reader) if reader else References()

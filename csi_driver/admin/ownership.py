@@ -1,0 +1,35 @@
+"""Whose a volume or snapshot is, as its tags tell."""
+
+from collections.abc import Mapping
+
+from csi_driver import DRIVER_NAME, tags
+
+_CLUSTER_PREFIX = tags.cluster_key("")
+ADOPTION_PREFIX = f"{DRIVER_NAME}/adopted-by/"
+
+
+def adoption_key(cluster_id: str) -> str:
+    """The tag in which `adopt` records what it added."""
+    return tags.shortened(ADOPTION_PREFIX + cluster_id, tags.MAX_KEY)
+
+
+def is_adopted(marks: Mapping[str, str]) -> bool:
+    return any(key.startswith(ADOPTION_PREFIX) for key in marks)
+
+
+def is_owned(marks: Mapping[str, str], cluster_id: str) -> bool:
+    return marks.get(tags.cluster_key(cluster_id)) == "owned"
+
+
+def other_clusters(marks: Mapping[str, str], cluster_id: str) -> list[str]:
+    own = tags.cluster_key(cluster_id)
+    named = {
+        key.removeprefix(_CLUSTER_PREFIX) for key in marks if key.startswith(_CLUSTER_PREFIX) and key != own
+    }
+    named |= {marks[key] for key in (tags.CLUSTER_NAME, tags.LEGACY_CLUSTER) if key in marks}
+    return sorted(named - {cluster_id})
+
+
+def provisioned_as(marks: Mapping[str, str]) -> str | None:
+    """The PV that a volume was made for. Root and etcd volumes carry the cluster's tag too, but have none."""
+    return marks.get(tags.VOLUME_NAME) or marks.get(tags.PV_NAME)

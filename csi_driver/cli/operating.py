@@ -1,0 +1,138 @@
+"""What the operator's commands share: their flags, their exit codes, and the way to cluster and cloud."""
+
+import argparse
+import asyncio
+import logging
+import re
+import signal
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from csi_driver import DRIVER_NAME, ids, tags
+from csi_driver.admin.site import Site, Target, in_operator_words
+from csi_driver.cli import flags as cli_flags
+from csi_driver.cli.aws import configured_region
+from csi_driver.cli.display import Progress, plain
+from csi_driver.cli.parser import Parser
+from csi_driver.ebs.session import AwsSettings
+from csi_driver.errors import DriverError, quoted
+from csi_driver.host import place
+from csi_driver.kube.controller_pods import option
+
+T = TypeVar("T")
+
+FOUND = 3  # The command ran, and found what a script would want to act on. 1 is an error, 2 a bad flag.
+
+
+def word(text: str) -> str:
+    return text.strip().lower()
+
+
+def object_name(text: str) -> str:
+    if not re.fullmatch("[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?", word(text)):
+        raise argparse.ArgumentTypeError(f"{quoted(text)} is not a Kubernetes name: use a-z, 0-9, - and .")
+    return word(text)
+
+
+def volume_id(text: str) -> ids.VolumeId:
+    try:
+        return ids.parse_volume_handle(text)
+    except DriverError:
+        raise argparse.ArgumentTypeError(
+            f"{quoted(text)} is not an ID such as vol-0123456789abcdef0"
+        ) from None
+
+
+def _region(text: str) -> str:
+    if not re.fullmatch(r"[a-z]+(-[a-z]+)+-\d+", word(text)):
+        raise argparse.ArgumentTypeError(f"{quoted(text)} is not a region such as us-east-1")
+    return word(text)
+
+
+def _cluster_id(text: str) -> str:
+    if not 0 < len(text.strip()) <= tags.MAX_VALUE:
+        raise argparse.ArgumentTypeError(f"must have 1 to {tags.MAX_VALUE} characters")
+    return text.strip()
+
+
+def parser(
+    command: str, description: str, epilog: str, *, output: str = "table", cluster_id: bool = True
+) -> Parser:
+    made = Parser(
+        f"ebs-csi {command}",
+        description,
+        epilog=epilog,
+        usage="%(prog)s [flags]",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = made.add_argument_group("where to look").add_argument
+    add(
+        "--kubeconfig",
+        metavar="FILE",
+        help="default: KUBECONFIG, the pod's service account, or ~/.kube/config",
+    )
+    add("--context", type=str.strip, metavar="NAME", help="default: the kubeconfig's current one")
+    add("--region", type=_region, help="default: AWS_REGION, the AWS profile's, or the cluster's")
+    if cluster_id:
+        add(
+            "--cluster-id",
+            "--k8s-tag-cluster-id",
+            type=_cluster_id,
+            metavar="ID",
+            help="default: the controller's",
+        )
+    made.add_argument(
+        "-o", "--output", type=word, choices=(output, "json"), default=output, help=f"default: {output}"
+    )
+    cli_flags.add_driver_name(made)
+    cli_flags.add_aws_flags(made)
+    # Inside the driver's container, be that driver.
+    serving = place.driver_arguments()
+    made.set_defaults(
+        cluster_id=None,
+        driver_name=option(serving, "--driver-name") or DRIVER_NAME,
+        role_arn=option(serving, "--role-arn"),
+        role_external_id=option(serving, "--role-external-id"),
+    )
+    return made
+
+
+def parse(made: Parser, argv: list[str]) -> argparse.Namespace:
+    flags = cli_flags.parse(made, argv)
+    if vars(flags).get("no_cluster") and not flags.cluster_id:
+        made.error("--no-cluster needs --cluster-id")
+    return flags
+
+
+def run(flags: argparse.Namespace, work: Callable[[Site], Awaitable[T]]) -> T:
+    if not flags.aws_sdk_debug_log:
+        logging.getLogger("csi_driver").setLevel(logging.ERROR)  # The result says what the driver would log.
+    target = Target(
+        driver_name=flags.driver_name,
+        kubeconfig=flags.kubeconfig,
+        context=flags.context,
+        region=flags.region or configured_region() or None,
+        cluster_id=flags.cluster_id,
+        aws=AwsSettings(
+            flags.role_arn, flags.role_external_id, flags.user_agent_extra, flags.aws_sdk_debug_log
+        ),
+    )
+
+    async def at_site() -> T:
+        progress = Progress()
+        site = Site(target, progress)
+        try:
+            return await work(site)
+        finally:
+            progress.clear()
+            await site.close()
+
+    try:
+        return asyncio.run(at_site())
+    except DriverError as error:
+        raise DriverError(plain(in_operator_words(error))) from error
+
+
+def allow_closed_pipe() -> None:
+    """Call when only printing is left, so that `| head` ends it quietly. Sockets need the signal ignored."""
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)

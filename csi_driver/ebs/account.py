@@ -1,0 +1,73 @@
+"""What the operator's commands ask of AWS and the driver itself never does."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import botocore.session
+from botocore.exceptions import BotoCoreError
+
+from csi_driver.ebs.aws import MAX_FILTER_VALUES, Aws, Reply, filters
+from csi_driver.errors import FailedPrecondition
+from csi_driver.ids import InstanceId, VolumeId
+
+_NOT_TERMINATED = ["pending", "running", "shutting-down", "stopping", "stopped"]
+
+
+def profile_region() -> str | None:
+    try:
+        region: str | None = botocore.session.get_session().get_config_variable("region")
+    except BotoCoreError as error:
+        raise FailedPrecondition(f"{error}; check AWS_PROFILE and ~/.aws/config") from error
+    return region
+
+
+async def caller(aws: Aws) -> str:
+    return str((await aws.call("sts:GetCallerIdentity"))["Arn"])
+
+
+async def zone_names(aws: Aws) -> list[str]:
+    """The ordinary zones first."""
+    zones = (await aws.call("ec2:DescribeAvailabilityZones"))["AvailabilityZones"]
+    ordered = sorted(zones, key=lambda zone: (zone["ZoneType"] != "availability-zone", zone["ZoneName"]))
+    return [zone["ZoneName"] for zone in ordered]
+
+
+async def _instances(aws: Aws, where: Mapping[str, Sequence[str]], limit: int) -> list[Reply]:
+    found: list[Reply] = []
+    where = {**where, "instance-state-name": _NOT_TERMINATED}
+    async for page in aws.pages("ec2:DescribeInstances", Filters=filters(where), MaxResults=max(limit, 5)):
+        found += [item for group in page["Reservations"] for item in group["Instances"]]
+        if len(found) >= limit:
+            break
+    return found
+
+
+async def some_instance(aws: Aws, where: Mapping[str, Sequence[str]]) -> InstanceId | None:
+    """One that matches and is not terminated."""
+    return next((item["InstanceId"] for item in await _instances(aws, where, 1)), None)
+
+
+async def hop_limits(aws: Aws, instance_ids: Sequence[str]) -> dict[InstanceId, int]:
+    """For those of the instances that exist; 0 where the metadata service is turned off."""
+    limits, step = {}, MAX_FILTER_VALUES - len(_NOT_TERMINATED)
+    for start in range(0, len(instance_ids), step):
+        for item in await _instances(aws, {"instance-id": instance_ids[start : start + step]}, step):
+            options = item.get("MetadataOptions", {})
+            enabled = options.get("HttpEndpoint") != "disabled"
+            limits[item["InstanceId"]] = options.get("HttpPutResponseHopLimit", 1) if enabled else 0
+    return limits
+
+
+class Change(NamedTuple):
+    state: str
+    progress: int
+    message: str
+
+
+async def latest_change(aws: Aws, volume_id: VolumeId) -> Change | None:
+    pages = aws.pages("ec2:DescribeVolumesModifications", Filters=filters({"volume-id": [volume_id]}))
+    found = [item async for page in pages for item in page["VolumesModifications"]]
+    if not found:
+        return None
+    last = max(found, key=lambda item: item["StartTime"])
+    return Change(last["ModificationState"], last.get("Progress", 0), last.get("StatusMessage", ""))

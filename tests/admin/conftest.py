@@ -1,0 +1,80 @@
+import json
+import logging
+import os
+import signal
+import sys
+from dataclasses import dataclass
+
+import pytest
+
+from csi_driver.cli.main import main
+from tests.admin import objects
+from tests.admin.api import Api
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.out, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def make_api():
+    made = []
+    yield lambda: made.append(Api()) or made[-1]
+    for api in made:
+        api.close()
+
+
+@pytest.fixture
+def instance(cloud):
+    return cloud.instances()[0]
+
+
+@pytest.fixture
+def api(make_api, instance):
+    """A healthy cluster called prod, with one node and one class."""
+    api = make_api()
+    api.add(
+        objects.node("node-1", instance),
+        objects.csi_node("node-1"),
+        objects.controller(),
+        objects.storage_class(),
+    )
+    return api
+
+
+@pytest.fixture
+def kubeconfig(api, tmp_path):
+    path = tmp_path / "kubeconfig"
+    path.write_text(json.dumps(api.kubeconfig()))
+    return path
+
+
+@pytest.fixture
+def cli(cloud, kubeconfig, monkeypatch, capsys):
+    """Runs `ebs-csi ...` in this process, which spares each call a second of imports."""
+    for name in [name for name in os.environ if name.startswith(("AWS_", "KUBERNETES_"))]:
+        monkeypatch.delenv(name)
+    for name, value in (cloud.env() | {"KUBECONFIG": str(kubeconfig)}).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr("csi_driver.ebs.watcher.SETTLE_SECONDS", 0.3)
+    monkeypatch.setattr(logging.root, "handlers", [])
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["ebs-csi", *map(str, arguments)])
+        try:
+            status = main()
+        except SystemExit as exit:
+            status = exit.code
+        finally:
+            signal.signal(signal.SIGPIPE, signal.SIG_IGN)
+        return Result(status, *capsys.readouterr())
+
+    return run

@@ -1,0 +1,216 @@
+"""`doctor`: every failure has a fix, nothing changes, and nothing is claimed without proof."""
+
+import json
+import re
+
+import pytest
+import yaml
+
+from csi_driver.host.commands import PROGRAMS
+from tests.admin import objects as k8s
+from tests.support.tools import ROOT
+
+OPTIONAL_UNDER_MANAGED = {
+    "ec2:CreateSnapshots",
+    "ec2:DescribeLockedSnapshots",
+    "ebs:ListSnapshotBlocks",
+    "ebs:ListChangedBlocks",
+}
+
+
+@pytest.fixture
+def doctor(cli):
+    def run(*arguments):
+        result = cli("doctor", "-o", "json", *arguments)
+        checks = result.json["checks"]
+        assert all(check["fix"] for check in checks if check["status"] in ("warn", "fail"))
+        assert result.status == (3 if any(check["status"] == "fail" for check in checks) else 0)
+        return checks
+
+    return run
+
+
+@pytest.fixture
+def in_use(cloud, instance):
+    """The driver has made a volume and a snapshot, and the node holds a volume that is not the driver's."""
+    cloud.add_volume(attached_to=instance.id)
+    volume = cloud.add_volume(tags=k8s.volume_tags(), attached_to=instance.id)
+    cloud.add_snapshot(volume.id, tags=k8s.snapshot_tags())
+
+
+def subjects(checks, *statuses):
+    return {check["subject"] for check in checks if check["status"] in statuses}
+
+
+def said(checks, subject):
+    return " ".join(f"{c['status']} {c['detail']} {c['fix']}" for c in checks if c["subject"] == subject)
+
+
+def test_a_healthy_install_passes_and_nothing_changes(doctor, cli, cloud, in_use):
+    cloud.configure(policy=json.loads((ROOT / "deploy/iam/driver-policy.json").read_text()))
+    before = cloud.volumes(), cloud.snapshots()
+    checks = doctor()
+    assert subjects(checks, "fail", "warn", "unknown") <= {"tools", "ec2:DescribeLockedSnapshots"}
+    assert {"region", "credentials", "IMDS", "hop limit", "controller", "StorageClass gp3"} <= subjects(
+        checks, "ok"
+    )
+    assert (cloud.volumes(), cloud.snapshots()) == before
+    assert all(
+        call.params.get("DryRun") or call.action.startswith(("Describe", "List", "Get"))
+        for call in cloud.calls()
+    )
+    assert "0 failed" in cli("doctor").out
+
+
+def test_the_managed_policy_lacks_only_optional_actions(doctor, cloud, in_use):
+    cloud.configure(policy="managed")
+    checks = doctor("--only", "aws")
+    assert (subjects(checks, "warn"), subjects(checks, "fail", "unknown")) == (OPTIONAL_UNDER_MANAGED, set())
+    assert "optional, for group snapshots" in said(checks, "ec2:CreateSnapshots")
+
+
+def test_it_tries_every_action_that_the_driver_calls(doctor):
+    sources = (path.read_text() for path in (ROOT / "csi_driver/ebs").glob("*.py"))
+    called = {action for source in sources for action in re.findall(r'"((?:ec2|ebs):[A-Z]\w+)"', source)}
+    assert called <= {check["subject"] for check in doctor("--only", "aws")}
+
+
+def test_denied_actions_fail_by_name(doctor, cloud, in_use):
+    denied = ["ec2:AttachVolume", "ec2:CreateVolume", "ec2:DescribeAvailabilityZones", "ec2:DeleteSnapshot"]
+    cloud.configure(deny=denied)
+    assert subjects(doctor("--only", "aws"), "fail") == set(denied)
+
+
+@pytest.mark.parametrize("checks_ids", [False, True])
+def test_a_dry_run_on_a_made_up_id_proves_nothing(doctor, cloud, checks_ids):
+    cloud.configure(policy="managed", dry_run_checks_ids=checks_ids, deny=["ec2:ModifyVolume"])
+    checks = doctor("--only", "aws")
+    assert {"ec2:AttachVolume", "ec2:DeleteSnapshot", "ec2:ModifyVolume"} <= subjects(checks, "unknown")
+    assert "denied for a made-up volume" in said(checks, "ec2:ModifyVolume")
+    assert "ec2:CreateVolume" in subjects(checks, "ok")
+
+
+def test_dry_runs_carry_the_controllers_tags(doctor, api, cloud):
+    api.add(k8s.controller("--extra-tags", "team=shop"))
+    doctor("--only", "aws")
+    sent = {tag["Key"] for tag in cloud.calls("CreateVolume")[0].params["TagSpecifications"][0]["Tags"]}
+    assert {"team", "ebs.csi.aws.com/cluster", "ebs.csi.aws.com/cluster-name"} <= sent
+
+
+def test_missing_credentials_are_one_failure(doctor, monkeypatch):
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    checks = doctor()
+    assert subjects(checks, "fail") == {"credentials"}
+    assert "AWS_PROFILE" in said(checks, "credentials")
+
+
+def test_a_role_that_cannot_be_assumed_fails(doctor, cloud):
+    role = cloud.add_role("driver", external_id="open")
+    assert "trust policy" in said(doctor("--only", "aws", "--role-arn", role), "credentials")
+    checks = doctor("--only", "aws", "--role-arn", role, "--role-external-id", "open")
+    assert "assumed-role/driver" in said(checks, "credentials")
+
+
+def test_a_hop_limit_of_one_is_named(doctor, cloud):
+    cloud.configure(imds_drop_tokens=-1)
+    checks = doctor("--only", "imds,cluster")
+    assert "hop limit of 2" in said(checks, "IMDS")
+    assert "warn pods cannot reach IMDS on node-1" in said(checks, "hop limit")
+
+
+def test_missing_node_tools_are_named(doctor, monkeypatch, tmp_path):
+    for program in set(PROGRAMS) - {"mkfs.xfs"}:
+        (tmp_path / program).touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert said(doctor("--only", "node"), "tools").startswith("fail not on PATH: mkfs.xfs use")
+
+
+def test_each_pod_gets_the_checks_that_suit_it(doctor, cloud, monkeypatch):
+    role = cloud.add_role("driver")
+    for serving, sections in (
+        (["node"], {"imds", "node"}),
+        (["controller", f"--role-arn={role}"], {"aws", "imds", "cluster", "classes"}),
+    ):
+        monkeypatch.setattr("csi_driver.host.place.driver_arguments", lambda serving=serving: serving)
+        checks = doctor()
+        assert {check["section"] for check in checks} == sections
+    assert "assumed-role/driver" in said(checks, "credentials")
+
+
+def test_trouble_in_the_cluster(doctor, api, cloud):
+    api.add(k8s.controller(cluster=None, ready=False), k8s.node("node-2", cloud.add_instance()))
+    api.refusals["storageclasses"] = 403
+    checks = doctor("--only", "cluster,classes")
+    assert said(checks, "controller").startswith("fail not ready")
+    assert "k8sTagClusterId" in said(checks, "cluster ID")
+    assert said(checks, "node plugin").startswith("warn not registered on node-2")
+    assert "list storageclasses.storage.k8s.io" in said(checks, "StorageClass")
+
+
+def test_classes_and_their_keys(doctor, api, cloud):
+    good, disabled = cloud.add_key("alias/good"), cloud.add_key(state="Disabled")
+    zones = [{"matchLabelExpressions": [{"key": "topology.kubernetes.io/zone", "values": ["us-west-2a"]}]}]
+    secret = {"csi.storage.k8s.io/provisioner-secret-name": "x", "csi.storage.k8s.io/fstype": "xfs"}
+    api.add(
+        k8s.storage_class(
+            "good", kmsKeyId=good.arn, tagSpecification_1='a={{ .PVCName | field "-" 2 }}', **secret
+        ),
+        k8s.storage_class("aws-key", kmsKeyId="alias/aws/ebs"),
+        k8s.storage_class(
+            "in-tree", provisioner="kubernetes.io/aws-ebs", type="gp2", zone="us-east-1a", fsType="ext4"
+        ),
+        k8s.storage_class("efs", provisioner="efs.csi.aws.com", anything="goes"),
+        k8s.storage_class("eager", "Immediate"),
+        k8s.storage_class("typo", througput="200"),
+        k8s.storage_class("no-iops", type="io2"),
+        k8s.storage_class("ntfs", fsType="ntfs"),
+        k8s.storage_class("disabled", kmsKeyId=disabled.arn),
+        k8s.storage_class("no-key", kmsKeyId="alias/none"),
+        k8s.storage_class("far") | {"allowedTopologies": zones},
+        k8s.made("VolumeAttributesClass", "fast", driverName="ebs.csi.aws.com", parameters={"iops": "lots"}),
+        k8s.made("VolumeSnapshotClass", "locked", driver="ebs.csi.aws.com", parameters={"lockDuration": "1"}),
+    )
+    checks = doctor("--only", "classes")
+    failed = {subject.split()[1] for subject in subjects(checks, "fail")}
+    assert failed == {"typo", "no-iops", "ntfs", "disabled", "no-key", "far", "fast", "locked"}
+    assert subjects(checks, "warn") == {"StorageClass eager"}
+    assert "did you mean throughput?" in said(checks, "StorageClass typo")
+    assert "is Disabled enable it" in said(checks, "StorageClass disabled")
+    assert not said(checks, "StorageClass efs")
+    assert "alias/aws/ebs" not in [call.params["KeyId"] for call in cloud.calls("DescribeKey")]
+    cloud.configure(policy="managed")
+    assert "unknown KMS key" in said(doctor("--only", "classes"), "StorageClass disabled")
+
+
+CLASS = yaml.safe_dump(k8s.storage_class("fast", type="gp3", iops="4000"))
+
+
+@pytest.mark.parametrize(
+    ("text", "status", "words"),
+    [
+        (CLASS.encode(), 0, "gp3, 4000 IOPS"),
+        (f"---\nkind: Pod\n---\n{CLASS}---\n".replace("\n", "\r\n").encode("utf-16"), 0, "4000 IOPS"),
+        (
+            json.dumps({"kind": "List", "items": [yaml.safe_load(CLASS)]}, indent="\t").encode(),
+            0,
+            "4000 IOPS",
+        ),
+        (CLASS.replace("'4000'", "4000").encode(), 3, "put it in quotes"),
+        (CLASS.replace("ebs.csi", "EBS.csi").encode(), 3, "write ebs.csi.aws.com"),
+        (CLASS.replace("StorageClass", "storageclass").encode(), 3, "write StorageClass"),
+        (CLASS.replace("parameters", "Parameters").encode(), 3, "write parameters"),
+        (CLASS.replace("ebs.csi", "efs.csi").encode(), 3, "none is for ebs.csi.aws.com"),
+        (b"kind: Secret\ndata: {password: hunter2\nx", 1, "line 3"),
+        (b"", 1, "holds no object"),
+        (b"[" * 5000, 1, "not valid"),
+        (b" " * (5 << 20), 1, "larger than 4 MiB"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_classes_in_a_file_need_no_cluster(cli, api, tmp_path, text, status, words):
+    api.close()
+    (path := tmp_path / "class.yaml").write_bytes(text)
+    result = cli("doctor", "--only", "classes", "-f", path)
+    assert (result.status, "hunter2" in result.err) == (status, False)
+    assert words in result.out + result.err
