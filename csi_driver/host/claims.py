@@ -52,19 +52,12 @@ class Claim:
 
     def write(self, offset: int, block: bytes) -> None:
         self.confirm()
-        with _opened(self.device.path, os.O_WRONLY | os.O_DIRECT | os.O_DSYNC | os.O_EXCL) as descriptor:
+        with commands.opened(
+            self.device.path, os.O_WRONLY | os.O_DIRECT | os.O_DSYNC | os.O_EXCL
+        ) as descriptor:
             aligned = mmap.mmap(-1, BLOCK)
             aligned.write(block)
             os.pwrite(descriptor, aligned, offset)
-
-
-@contextmanager
-def _opened(path: str, flags: int) -> Iterator[int]:
-    descriptor = os.open(path, flags)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
 
 
 def _lock(descriptor: int) -> bool:
@@ -78,7 +71,7 @@ def _lock(descriptor: int) -> bool:
 def claim(device: Device, wanted: Wanted | None = None) -> Iterator[Claim]:
     if not os.path.exists(device.path):
         raise DeviceMissing(f"{device.path} does not exist; the node plugin needs the host's /dev")
-    with _opened(device.path, os.O_RDONLY | os.O_DIRECT) as descriptor:
+    with commands.opened(device.path, os.O_RDONLY | os.O_DIRECT) as descriptor:
         if not _lock(descriptor):
             raise NotYet(f"a program that an earlier node plugin started is still working on {device.path}")
         yield Claim(device, descriptor, wanted)
@@ -87,7 +80,7 @@ def claim(device: Device, wanted: Wanted | None = None) -> Iterator[Claim]:
 def in_use(device: Device) -> bool:
     """Whether it is mounted in any mount namespace, or held by mkfs, LVM or the like."""
     try:
-        with _opened(device.path, os.O_RDONLY | os.O_EXCL):
+        with commands.opened(device.path, os.O_RDONLY | os.O_EXCL):
             return False
     except OSError as error:
         if error.errno in (errno.ENOENT, errno.ENXIO, errno.ENODEV):

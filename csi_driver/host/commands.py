@@ -2,7 +2,11 @@
 
 import os
 import subprocess
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from csi_driver.errors import DriverError, FailedPrecondition, Unavailable
 from csi_driver.logs import Log
@@ -34,15 +38,34 @@ class Result:
         return self.output
 
 
-def run(program: str, *arguments: str, holding: int | None = None) -> Result:
-    """The program inherits the descriptor `holding`, and with it any lock, even if it outlives us."""
+_starting: set[threading.Event] = set()
+
+
+@contextmanager
+def opened(path: Path | str, flags: int) -> Iterator[int]:
+    """A descriptor that nobody holds once the block has ended.
+
+    A program that another thread is starting has a copy of every descriptor for a moment, and a
+    copy of one of these would make the next mkfs, mount or unmount fail as busy.
+    """
+    descriptor = os.open(path, flags)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+        for started in _starting.copy():
+            started.wait()
+
+
+def _start(command: list[str], holding: int | None) -> subprocess.Popen[str]:
+    _starting.add(started := threading.Event())
     try:
         # Its own session: a Ctrl-C or a signal to our process group must not interrupt mkfs or fsck.
-        done = subprocess.run(
-            [program, *arguments],
+        return subprocess.Popen(
+            command,
             stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             errors="replace",
             env={"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C"},
             pass_fds=() if holding is None else (holding,),
@@ -50,9 +73,17 @@ def run(program: str, *arguments: str, holding: int | None = None) -> Result:
             restore_signals=False,  # nor must SIGPIPE, when it reports progress to a plugin that has died
         )
     except FileNotFoundError as error:
-        raise FailedPrecondition(f"{program} is not installed where the node plugin runs") from error
-    log.debug("ran", program=program, status=done.returncode)  # arguments may hold secrets
-    result = Result(program, done.returncode, done.stdout, done.stderr)
-    if result.status < 0:
-        raise Unavailable(f"{program} was ended by signal {-result.status}")
-    return result
+        raise FailedPrecondition(f"{command[0]} is not installed where the node plugin runs") from error
+    finally:
+        _starting.discard(started)
+        started.set()
+
+
+def run(program: str, *arguments: str, holding: int | None = None) -> Result:
+    """The program inherits the descriptor `holding`, and with it any lock, even if it outlives us."""
+    process = _start([program, *arguments], holding)
+    output, errors = process.communicate()
+    log.debug("ran", program=program, status=process.returncode)  # arguments may hold secrets
+    if process.returncode < 0:
+        raise Unavailable(f"{program} was ended by signal {-process.returncode}")
+    return Result(program, process.returncode, output, errors)

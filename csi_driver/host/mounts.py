@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from csi_driver.errors import FailedPrecondition, Unavailable
-from csi_driver.host.commands import run
+from csi_driver.host.commands import opened, run
+from csi_driver.host.waiting import NotYet
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _UMOUNT_NOFOLLOW = 8
@@ -128,14 +129,13 @@ def mount(source: str, target: Path, filesystem: str, options: Iterable[str], *,
 
 def flush(path: Path) -> None:
     """Unmounting writes nothing out while another mount of the filesystem is left."""
-    with suppress(OSError):  # a failed filesystem must still be unmounted
-        descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+    # A failed filesystem must still be unmounted.
+    with suppress(OSError), opened(path, os.O_RDONLY | os.O_DIRECTORY) as descriptor:
         _libc.syncfs(descriptor)
-        os.close(descriptor)
 
 
 def unmount(path: Path) -> None:
     """Never lazy or forced: success has to mean that this mount is gone."""
     if _libc.umount2(os.fsencode(path), _UMOUNT_NOFOLLOW):
         reason = os.strerror(ctypes.get_errno())
-        raise Unavailable(f"cannot unmount {path}: {reason}; look for a process that still uses it")
+        raise NotYet(f"cannot unmount {path}: {reason}; look for a process that still uses it")

@@ -65,9 +65,9 @@ def _ready_filesystem(
             f"{path} holds {found}, not {access.filesystem or 'a supported filesystem'}, "
             f"and was left untouched; {advice}"
         )
+    contents.erase_mark(disk, volume)
     # A filesystem that is mounted elsewhere is sound, and the kernel shares it; checking it would harm it.
     if not busy:
-        contents.erase_mark(disk, volume)
         filesystems.BY_NAME[found].prepare(disk, read_only=access.read_only)
     return found
 

@@ -106,6 +106,7 @@ class NodeVolumes:
             target,
             request,
             lambda: self._publisher.unpublish(volume, resolve(target)),
+            patience=_RELEASE_SECONDS,
         )
         return csi.NodeUnpublishVolumeResponse()
 

@@ -183,6 +183,14 @@ def test_many_pods_publish_one_volume_at_once(make_volume):
     assert len(mounts_under(volume.folder)) == 2
 
 
+def test_many_volumes_at_once_never_get_in_each_others_way(make_volume):
+    volumes = [make_volume(size=16 * MIB) for _ in range(25)]
+    with ThreadPoolExecutor(25) as pool:
+        list(pool.map(lambda volume: volume.up().write() or volume.down() or volume.up(), volumes))
+    for volume in volumes:
+        volume.assert_intact()
+
+
 def test_unpublish_never_deletes_data_that_is_under_the_mount_point(make_volume):
     volume = make_volume()
     volume.target.mkdir(parents=True)

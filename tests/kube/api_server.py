@@ -1,0 +1,91 @@
+"""A real kube-apiserver and etcd on loopback, with nothing else of a cluster."""
+
+import json
+import ssl
+import subprocess
+import sys
+import urllib.request
+from contextlib import ExitStack, contextmanager, suppress
+
+from tests.support.driver import eventually
+from tests.support.metrics import free_port
+from tests.support.tools import tool
+
+ADMIN, NOBODY = "admin-token", "nobody-token"
+
+
+class ApiServer:
+    def __init__(self, folder, port):
+        self.folder, self.port = folder, port
+        self._trust = ssl.create_default_context(cafile=folder / "ca.crt")
+
+    def call(self, method, path, body=None):
+        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        request = urllib.request.Request(
+            f"https://127.0.0.1:{self.port}{path}",
+            body and json.dumps(body).encode(),
+            {"Authorization": f"Bearer {ADMIN}", "Content-Type": kind},
+            method=method,
+        )
+        with urllib.request.urlopen(request, context=self._trust, timeout=60) as reply:
+            return json.load(reply)
+
+    def ready(self):
+        with suppress(OSError):
+            return self.call("GET", "/api/v1/namespaces/default")
+
+    def kubeconfig(self, token=ADMIN):
+        cluster = {"server": f"https://127.0.0.1:{self.port}", "certificate-authority": "ca.crt"}
+        config = {
+            "clusters": [{"name": "test", "cluster": cluster}],
+            "users": [{"name": "test", "user": {"token": token}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+            "current-context": "test",
+        }
+        path = self.folder / f"kubeconfig-{token}"
+        path.write_text(json.dumps(config))
+        return path
+
+    def as_in_a_pod(self):
+        """The driver's command and variables, with only the service account's folder moved."""
+        code = (
+            "import pathlib, sys; from csi_driver.kube import node_api; "
+            "from csi_driver.cli.main import main; "
+            f"node_api._ACCOUNT = pathlib.Path({str(self.folder)!r}); sys.exit(main())"
+        )
+        env = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(self.port)}
+        return (sys.executable, "-c", code), env
+
+
+@contextmanager
+def api_server(folder):
+    programs, (port, etcd_port, peer_port) = tool("kubernetes"), (free_port() for _ in range(3))
+    certificate = "req -x509 -newkey rsa:2048 -nodes -subj /CN=a -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(
+        ["openssl", *certificate.split(), "-keyout", "key", "-out", "ca.crt"],
+        cwd=folder,
+        check=True,
+        capture_output=True,
+    )
+    (folder / "token").write_text(ADMIN)
+    (folder / "tokens").write_text(f"{ADMIN},admin,1,system:masters\n{NOBODY},nobody,2\n")
+    etcd, peer = f"http://127.0.0.1:{etcd_port}", f"http://127.0.0.1:{peer_port}"
+    commands = {
+        "etcd": f"--listen-client-urls={etcd} --advertise-client-urls={etcd} --listen-peer-urls={peer}",
+        "kube-apiserver": f"""--etcd-servers={etcd} --bind-address=127.0.0.1 --secure-port={port}
+            --advertise-address=127.0.0.1 --endpoint-reconciler-type=none
+            --service-cluster-ip-range=10.96.0.0/24
+            --tls-cert-file=ca.crt --tls-private-key-file=key --token-auth-file=tokens
+            --service-account-issuer=test --service-account-key-file=key
+            --service-account-signing-key-file=key
+            --authorization-mode=RBAC --disable-admission-plugins=TaintNodesByCondition""",
+    }
+    with ExitStack() as stack:
+        for name, flags in commands.items():
+            log = stack.enter_context((folder / f"{name}.log").open("w"))
+            process = subprocess.Popen([programs / name, *flags.split()], cwd=folder, stdout=log, stderr=log)
+            stack.callback(process.wait)
+            stack.callback(process.kill)
+        server = ApiServer(folder, port)
+        eventually(server.ready, 180)
+        yield server
