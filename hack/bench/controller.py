@@ -13,10 +13,11 @@ from hack.bench.workload import Workload, run
 
 RAISED = {"bucket_factor": 10}
 WORKLOADS = {
-    "lone": Workload(6, 6, apart=9),
+    "lone": Workload(6, 1, apart=9),
     "steady": Workload(60, 10, apart=0.6),
     "slow": Workload(40, 10, apart=0.6, sandbox={"profile": "slow"}),
     "burst": Workload(500, 50),
+    "lone-six-nodes": Workload(6, 6, apart=9),
     "tenfold": Workload(500, 50, sandbox=RAISED),
     "half-budget": Workload(250, 50, sandbox={"bucket_share": 0.5}),
     "scale-5000": Workload(5000, 500, sandbox=RAISED),
