@@ -1,13 +1,15 @@
 """boto3's clients: credentials, role and endpoints. All of it blocks, so it runs off the event loop."""
 
+import json
 import os
 import threading
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
 import boto3
 import botocore.session
-from botocore import credentials
+from botocore import credentials, loaders
 from botocore.config import Config
 from botocore.exceptions import NoCredentialsError
 
@@ -24,6 +26,34 @@ class AwsSettings:
     log_calls: bool = False
 
 
+class _LeanModels(loaders.JSONFileLoader):
+    """Loads API models without their manual, which is most of the SDK's memory."""
+
+    def _load_file(self, full_path: str, open_method: Any) -> Any:
+        if not os.path.isfile(full_path):
+            return None
+        with open_method(full_path, "rb") as file:
+            return json.load(file, object_hook=_without_manual)
+
+
+def _without_manual(entry: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(entry.get("documentation"), str):
+        entry["documentation"] = ""
+    return entry
+
+
+def _timestamp(value: str | float) -> datetime:
+    """EC2 sends ISO 8601 and the JSON services seconds. The SDK's own guessing is a tenth of a read's CPU."""
+    return datetime.fromisoformat(value) if isinstance(value, str) else datetime.fromtimestamp(value, UTC)
+
+
+def _new_session() -> botocore.session.Session:
+    session = botocore.session.get_session()
+    session.register_component("data_loader", loaders.Loader(file_loader=_LeanModels()))
+    session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_timestamp)
+    return session
+
+
 class _AssumedRole(credentials.CredentialProvider):
     METHOD = "assume-role"
 
@@ -36,7 +66,7 @@ class _AssumedRole(credentials.CredentialProvider):
 
 class Clients:
     def __init__(self, settings: AwsSettings, region: str) -> None:
-        self._settings = settings
+        self._settings, self._region = settings, region
         self._config = Config(
             region_name=region,
             # The SDK would resend calls that have no client token. `Aws.call` retries instead.
@@ -60,8 +90,8 @@ class Clients:
             return self._clients[service]
 
     def _open_session(self) -> boto3.Session:
-        session = botocore.session.get_session()
-        session.set_config_variable("region", vars(self._config)["region_name"])
+        session = _new_session()
+        session.set_config_variable("region", self._region)
         session.set_default_client_config(self._config)
         # A client made without credentials would never look for them again.
         if (own := session.get_credentials()) is None:
@@ -73,7 +103,7 @@ class Clients:
             fetcher = credentials.AssumeRoleCredentialFetcher(
                 session.create_client, own, self._settings.role_arn, arguments
             )
-            session = botocore.session.get_session()
+            session = _new_session()
             session.register_component(
                 "credential_provider", credentials.CredentialResolver([_AssumedRole(fetcher)])
             )
