@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import ctypes
 import os
 import threading
 from collections.abc import AsyncIterator
@@ -19,11 +20,14 @@ from csi_driver.kube.node_api import NodeApi
 from csi_driver.logs import Log
 from csi_driver.rpc.node import NodeVolumes
 from csi_driver.rpc.node_info import NodeInfo
+from csi_driver.rpc.node_status import NodeStatus
 from csi_driver.rpc.node_work import NodeWork
 from csi_driver.rpc.server import Server
 from csi_driver.rpc.wire import csi_pb2 as csi
 
 log = Log(__name__)
+
+_M_ARENA_MAX = -8
 
 
 def _unless_negative(value: int) -> int | None:
@@ -46,6 +50,8 @@ def _watch_taint(flags: argparse.Namespace) -> None:
 
 @asynccontextmanager
 async def node_services(server: Server, flags: argparse.Namespace) -> AsyncIterator[None]:
+    # The C library would give each thread a heap of its own, though Python runs one at a time.
+    ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     devices.udev()  # a missing library should stop the start, not the first mount
     metadata, work = MetadataSources(flags), NodeWork()
     info = NodeInfo(
@@ -53,7 +59,9 @@ async def node_services(server: Server, flags: argparse.Namespace) -> AsyncItera
         limit=_unless_negative(flags.volume_attach_limit),
         reserved=_unless_negative(flags.reserved_volume_attachments),
     )
-    server.add(csi.DESCRIPTOR.services_by_name["Node"], info, NodeVolumes(work, legacy_xfs=flags.legacy_xfs))
+    status = NodeStatus(work)
+    volumes = NodeVolumes(work, status, legacy_xfs=flags.legacy_xfs)
+    server.add(csi.DESCRIPTOR.services_by_name["Node"], info, status, volumes)
     if flags.http_endpoint and flags.csi_mount_point_prefix:
         folder = Path(flags.csi_mount_point_prefix)
         REGISTRY.register(NvmeCollector(folder, lambda: metadata.latest))

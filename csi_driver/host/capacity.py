@@ -13,6 +13,10 @@ from csi_driver.host.waiting import NotYet
 from csi_driver.ids import VolumeId
 
 
+class DiskGone(NotFound):
+    """The mount is still there."""
+
+
 @dataclass(frozen=True, slots=True)
 class Usage:
     total: int
@@ -20,27 +24,29 @@ class Usage:
     available: int = 0
 
 
-def _locate(volume: VolumeId | None, path: Path) -> tuple[Device, Mount | None]:
-    """The device at `path`, with its mount unless it is a block volume."""
-    mount = mounts.at(path)
+def locate(volume: VolumeId | None, path: Path, mount: Mount | None) -> tuple[Device, Mount | None]:
+    """The device behind the mount or device node at `path`, and the mount if it is a filesystem."""
     if mount and not mount_points.could_be_a_volume(mount):
         raise NotFound(f"{path} is a mount of something else, {mount.source}")
     device = (
         mount_points.device_behind(mount) if mount else devices.numbered(mounts.block_device_at(str(path)))
     )
     if device is None:
-        raise NotFound(f"the disk behind {path} has gone" if mount else f"it is not mounted at {path}")
+        raise (
+            DiskGone(f"the disk behind {path} has gone")
+            if mount
+            else NotFound(f"it is not mounted at {path}")
+        )
     if devices.is_another_volume(device, volume):
         raise NotFound(f"{path} is another volume, on {device.path}")
     return device, mount if mount and not mount.block else None
 
 
-def usage(volume: VolumeId | None, path: Path) -> tuple[Usage, Usage | None]:
+def usage(device: Device, mount: Mount | None) -> tuple[Usage, Usage | None]:
     """Bytes and inodes. A block volume has only a size."""
-    device, mount = _locate(volume, path)
     if mount is None:
         return Usage(device.size), None
-    facts = os.statvfs(path)
+    facts = os.statvfs(mount.path)
     blocks = (facts.f_blocks, facts.f_blocks - facts.f_bfree, facts.f_bavail)
     return (
         Usage(*(count * facts.f_frsize for count in blocks)),
@@ -52,7 +58,7 @@ def expand(volume: VolumeId | None, path: Path, required_bytes: int, *, block: b
     if block and volume and not mounts.block_device_at(str(path)) and path.is_dir():
         device, mount = devices.find(Wanted(volume)), None  # its staging path, where nothing is mounted
     else:
-        device, mount = _locate(volume, path)
+        device, mount = locate(volume, path, mounts.at(path))
     if (size := device.disk_size) < required_bytes:
         raise NotYet(f"{device.path} has {size} bytes and has not yet grown to {required_bytes}")
     with claim(device) as disk:

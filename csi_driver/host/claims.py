@@ -20,6 +20,7 @@ from csi_driver.host.devices import Device, Wanted
 from csi_driver.host.waiting import DeviceMissing, NotYet
 
 BLOCK = 4096
+_BLKFLSBUF = 0x1261
 _FLOCK = struct.Struct("hhqqi4x")
 
 
@@ -88,3 +89,9 @@ def in_use(device: Device) -> bool:
         if error.errno != errno.EBUSY:
             raise
         return True
+
+
+def flush(device: Device) -> None:
+    """Write out whatever filesystem is mounted from it, in any mount namespace."""
+    with commands.opened(device.path, os.O_RDONLY) as descriptor:
+        fcntl.ioctl(descriptor, _BLKFLSBUF)

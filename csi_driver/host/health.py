@@ -38,13 +38,13 @@ def problems(volume: VolumeId | None, paths: Iterable[Path]) -> list[HealthProbl
         except DeviceMissing:
             return None
         found = [(mount, device) for mount in mounts.of(device.number, device.name)]
-    return list(dict.fromkeys(filter(None, (_problem(*each) for each in found))))
+    return list(dict.fromkeys(filter(None, (problem_of(device, mount) for mount, device in found))))
 
 
-def _problem(mount: Mount, device: Device) -> HealthProblem | None:
+def problem_of(device: Device, mount: Mount | None) -> HealthProblem | None:
     if not device.size:
         return DEVICE_MISSING
-    if mount.block:
+    if mount is None or mount.block:
         return None
     try:
         os.stat(mount.path)

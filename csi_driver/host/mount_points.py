@@ -4,7 +4,7 @@ import errno
 from pathlib import Path
 
 from csi_driver.errors import FailedPrecondition, InvalidArgument
-from csi_driver.host import devices, filesystems, mounts, read_only_views
+from csi_driver.host import devices, filesystems, mounting, mounts, read_only_views
 from csi_driver.host.devices import Device
 from csi_driver.host.mounts import Mount
 from csi_driver.ids import VolumeId
@@ -46,7 +46,7 @@ def live_mount(path: Path) -> Mount | None:
     return mount
 
 
-def clear(path: Path, volume: VolumeId | None, *, flush: bool = False) -> Device | None:
+def clear(path: Path, volume: VolumeId | None) -> Device | None:
     """Unmount the volume, however many times it is mounted there, and return its device."""
     device = None
     while mount := mounts.at(path):
@@ -55,15 +55,13 @@ def clear(path: Path, volume: VolumeId | None, *, flush: bool = False) -> Device
             raise FailedPrecondition(
                 f"{path} is a mount of something else, {mount.source}, and was left alone"
             )
-        if flush:
-            mounts.flush(path)
         _unmount(path, mount)
     return device
 
 
 def _unmount(path: Path, mount: Mount) -> None:
     bound = devices.numbered(mount.device) if mount.block else None
-    mounts.unmount(path)
+    mounting.unmount(path)
     if bound:
         read_only_views.remove_if_unused(bound)
 

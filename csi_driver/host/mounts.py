@@ -1,20 +1,17 @@
-"""The mount table, and the calls that change it. It is the node's only record of what is where."""
+"""The mount table. It is the node's only record of what is where."""
 
-import ctypes
 import os
 import re
+import select
 import stat
-from collections.abc import Callable, Iterable, Iterator
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from csi_driver.errors import FailedPrecondition, Unavailable
-from csi_driver.host.commands import opened, run
-from csi_driver.host.waiting import NotYet
+from csi_driver.errors import Unavailable
 
-_libc = ctypes.CDLL(None, use_errno=True)
-_UMOUNT_NOFOLLOW = 8
 _LINE = re.compile(
     rb"\d+ \d+ (\d{1,4}):(\d{1,7}) ([^ ]+) ([^ ]+) ([^ ]+)(?: [^ ]+)*? - ([^ ]+) ([^ ]*) ([^ ]*).*"
 )
@@ -79,16 +76,40 @@ def parse(lines: Iterable[bytes]) -> Iterator[Mount]:
         )
 
 
-def _matching(wanted: Callable[[bytes], bool]) -> list[Mount]:
-    """A busy node has thousands of mounts, so only likely lines are parsed.
+class _Snapshot:
+    """The table's text. The kernel flags the open file whenever a mount is added, changed or removed."""
 
-    Before Linux 5.8 a read can skip lines while other mounts change: two reads have to agree.
-    """
+    def __init__(self) -> None:
+        self.taken = time.monotonic()
+        self._file = open("/proc/self/mountinfo", "rb", buffering=0)  # noqa: SIM115
+        self._text, self._outdated = self._file.readall(), False
+
+    def __del__(self) -> None:
+        self._file.close()
+
+    def outdated(self) -> bool:
+        changes = select.poll()
+        changes.register(self._file, select.POLLPRI)
+        self._outdated |= bool(changes.poll(0))
+        return self._outdated
+
+    def lines_with(self, *words: bytes) -> list[bytes]:
+        """A busy node has thousands of mounts, so only likely lines are looked at."""
+        text, starts = self._text, set()
+        for word in words:
+            found = -1
+            while (found := text.find(word, found + 1)) >= 0:
+                starts.add(text.rfind(b"\n", 0, found) + 1)
+        return [text[start : text.index(b"\n", start)] for start in sorted(starts)]
+
+
+def _matching(*words: bytes) -> list[Mount]:
+    """Before Linux 5.8 a read can skip lines while other mounts change: then two reads have to agree."""
     previous = None
     while True:
-        with open("/proc/self/mountinfo", "rb") as table:
-            lines = [line[:-1] for line in table if wanted(line)]
-        if lines == previous:
+        snapshot = _Snapshot()
+        lines = snapshot.lines_with(*words)
+        if lines == previous or not snapshot.outdated():
             return list(parse(lines))
         previous = lines
 
@@ -97,45 +118,39 @@ def _escaped(path: str) -> bytes:
     return re.sub(rb"[ \t\n\\]", lambda match: b"\\%03o" % ord(match[0]), os.fsencode(path))
 
 
+def _field(path: Path) -> bytes:
+    return b" %s " % _escaped(str(path))
+
+
+def _topmost(candidates: Iterable[Mount], path: Path) -> Mount | None:
+    return next((mount for mount in reversed(list(candidates)) if mount.path == str(path)), None)
+
+
 def at(path: Path) -> Mount | None:
     """The topmost mount on exactly this path."""
-    field = b" %s " % _escaped(str(path))
-    found = [mount for mount in _matching(lambda line: field in line) if mount.path == str(path)]
-    return found[-1] if found else None
+    return _topmost(_matching(_field(path)), path)
+
+
+class RecentTable:
+    """For statistics, which come in bursts. No step that changes anything may rely on it."""
+
+    _SECONDS = 1  # a filesystem that turns read-only raises no flag
+
+    def __init__(self) -> None:
+        self._snapshot = _Snapshot()
+
+    def at(self, path: Path) -> Mount | None:
+        snapshot = self._snapshot
+        if snapshot.outdated() or time.monotonic() - snapshot.taken > self._SECONDS:
+            snapshot = self._snapshot = _Snapshot()
+        return _topmost(parse(snapshot.lines_with(_field(path))), path) or at(path)
 
 
 def under(folder: Path) -> list[Mount]:
-    field = b" " + _escaped(str(folder))
-    return [each for each in _matching(lambda line: field in line) if folder in Path(each.path).parents]
+    return [each for each in _matching(b" " + _escaped(str(folder))) if folder in Path(each.path).parents]
 
 
 def of(device: int, name: str) -> list[Mount]:
     """Every mount of the disk with this number and kernel name, as a filesystem or as a device node."""
-    number, node = b" %d:%d " % (os.major(device), os.minor(device)), b"/" + os.fsencode(name)
-    return [each for each in _matching(lambda line: number in line or node in line) if each.device == device]
-
-
-def mount(source: str, target: Path, filesystem: str, options: Iterable[str], *, holding: int) -> None:
-    run(
-        "mount",
-        *("--no-mtab", "--internal-only", "--no-canonicalize"),
-        *("--types", filesystem, "--options", ",".join(options) or "defaults"),
-        *("--source", source, "--target", str(target)),
-        holding=holding,
-    ).require(FailedPrecondition, "Check the PV's mountOptions, and the node's kernel log.")
-    if at(target) is None:  # with `nofail`, mount(8) calls a vanished disk a success
-        raise Unavailable(f"mount succeeded, but nothing is mounted on {target}")
-
-
-def flush(path: Path) -> None:
-    """Unmounting writes nothing out while another mount of the filesystem is left."""
-    # A failed filesystem must still be unmounted.
-    with suppress(OSError), opened(path, os.O_RDONLY | os.O_DIRECTORY) as descriptor:
-        _libc.syncfs(descriptor)
-
-
-def unmount(path: Path) -> None:
-    """Never lazy or forced: success has to mean that this mount is gone."""
-    if _libc.umount2(os.fsencode(path), _UMOUNT_NOFOLLOW):
-        reason = os.strerror(ctypes.get_errno())
-        raise NotYet(f"cannot unmount {path}: {reason}; look for a process that still uses it")
+    number, node = b" %d:%d " % (os.major(device), os.minor(device)), b"/%s " % os.fsencode(name)
+    return [each for each in _matching(number, node) if each.device == device]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from csi_driver.access import Access
 from csi_driver.errors import AlreadyExists, FailedPrecondition
-from csi_driver.host import devices, filesystems, mount_points, mounts, read_only_views
+from csi_driver.host import devices, filesystems, mount_points, mounting, mounts, read_only_views
 from csi_driver.host.claims import Claim, claim
 from csi_driver.host.devices import Device, Wanted
 from csi_driver.host.mounts import Mount
@@ -42,11 +42,9 @@ class Publisher:
         read_only = existing.read_only or is_view
         if read_only and not access.read_only and not (staged and staged.read_only):
             raise AlreadyExists(f"it is published read-only at {target}")
-        if access.read_only and not read_only:
-            if target in self._known_writable:
-                raise AlreadyExists(f"it is published writable at {target}")
-            options = ("remount", *_bind_options(existing, access))
-            mounts.mount("none", target, "none", options, holding=disk.descriptor)
+        if access.read_only and not read_only and target in self._known_writable:
+            raise AlreadyExists(f"it is published writable at {target}")
+        mounting.restrict(target, existing.options, _flags(access))
 
 
 def _staged(device: Device, staging: Path, access: Access) -> Mount:
@@ -68,11 +66,8 @@ def _require_unpublished(device: Device, staging: Path) -> None:
             raise FailedPrecondition(f"it is ReadWriteOncePod, and already published at {mount.path}")
 
 
-def _bind_options(source: Mount | None, access: Access) -> tuple[str, ...]:
-    """Setting one flag of a bind mount clears the others, so those of the source are repeated."""
-    kept = [flag for flag in (source.options if source else ()) if flag.startswith("no")]
-    read_only = access.read_only or bool(source and source.read_only)
-    return ("bind", *kept, *access.mount_flags, *["ro"] * read_only)
+def _flags(access: Access) -> tuple[str, ...]:
+    return (*access.mount_flags, *["ro"] * access.read_only)
 
 
 def _bind(disk: Claim, staged: Mount | None, target: Path, access: Access) -> None:
@@ -82,5 +77,6 @@ def _bind(disk: Claim, staged: Mount | None, target: Path, access: Access) -> No
     else:
         mount_points.make_file(target)
         source = read_only_views.provide(disk) if access.read_only else disk.device.path
-    disk.confirm()
-    mounts.mount(source, target, "none", _bind_options(staged, access), holding=disk.descriptor)
+        disk.confirm()
+    mounting.bind(source, target)
+    mounting.restrict(target, staged.options if staged else (), _flags(access))

@@ -5,8 +5,8 @@ from pathlib import Path
 from csi_driver.access import DEFAULT_FILESYSTEM, Access
 from csi_driver.errors import AlreadyExists, FailedPrecondition
 from csi_driver.format_options import FormatOptions
-from csi_driver.host import contents, devices, filesystems, mount_points, mounts, read_only_views
-from csi_driver.host.claims import Claim, claim, in_use
+from csi_driver.host import contents, devices, filesystems, mount_points, mounting, read_only_views
+from csi_driver.host.claims import Claim, claim, flush, in_use
 from csi_driver.host.devices import Device, Wanted
 from csi_driver.host.waiting import DeviceMissing, NotYet
 from csi_driver.ids import VolumeId
@@ -36,8 +36,7 @@ def stage(wanted: Wanted, path: Path, access: Access, options: FormatOptions, *,
                 *filesystems.BY_NAME[name].mount_options,
                 *["ro"] * access.read_only,
             )
-            disk.confirm()
-            mounts.mount(device.path, path, access.filesystem or name, flags, holding=disk.descriptor)
+            mounting.mount(disk, path, access.filesystem or name, flags)
         # A restore or clone may be larger than its source, and Kubernetes sends no expand for that.
         filesystem = filesystems.BY_NAME[name]
         if not access.read_only and filesystem.can_grow(disk):
@@ -74,20 +73,20 @@ def _ready_filesystem(
 
 def unstage(volume: VolumeId | None, path: Path) -> Device | None:
     """Unmount, and return the volume's device if it is known."""
-    device = mount_points.clear(path, volume, flush=True)
-    if device is None and volume:
-        try:
-            device = devices.find(Wanted(volume))
-        except DeviceMissing:
-            return None
-    if device:
-        read_only_views.remove_unused(device)
+    if (device := mount_points.clear(path, volume)) or volume is None:
+        return device
+    try:
+        device = devices.find(Wanted(volume))
+    except DeviceMissing:
+        return None
+    read_only_views.remove_unused(device)
     return device
 
 
 def require_released(device: Device) -> None:
     """A container that started while the volume was mounted may keep a copy of the mount."""
     if devices.numbered(device.number) == device and in_use(device):
+        flush(device)  # unmounting writes nothing out while another mount is left
         raise NotYet(
             f"{device.path} is still in use, so it is not safe to detach; look for a pod that mounts "
             "the kubelet folder or the host's root without mountPropagation: HostToContainer"

@@ -67,7 +67,8 @@ async def connect(kubeconfig: str | None, context: str | None = None) -> AsyncIt
     """A lightkube client. Whatever it raises leaves the block as one of our errors."""
     config = configuration(kubeconfig, context)
     with configuring():
-        client = AsyncClient(config)
+        # A proxy cannot reach the in-cluster address, and httpx does not know the ranges in NO_PROXY.
+        client = AsyncClient(config, trust_env=config.fname is not None)
     with translated(config.cluster.server):
         async with client:
             yield client

@@ -9,10 +9,9 @@ import http.client
 import json
 import os
 import ssl
-import urllib.error
 import urllib.parse
-import urllib.request
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -77,18 +76,18 @@ def _decode(text: str) -> Object:
 
 def _from_a_pod(method: str, path: str, body: bytes | None, timeout: float) -> Iterator[str]:
     host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443")
-    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
     try:
         token = (_ACCOUNT / "token").read_text().strip()  # each time, because kubelet rotates it
-        request = urllib.request.Request(server + path, body, _HEADERS, method=method)
-        request.add_unredirected_header("Authorization", f"Bearer {token}")
         trust = ssl.create_default_context(cafile=_ACCOUNT / "ca.crt")
-        with urllib.request.urlopen(request, timeout=timeout, context=trust) as reply:
+        # Never through a proxy, which cannot reach a service's address.
+        with closing(http.client.HTTPSConnection(host, int(port), timeout=timeout, context=trust)) as server:
+            server.request(method, path, body, {**_HEADERS, "Authorization": f"Bearer {token}"})
+            reply = server.getresponse()
+            if reply.status != 200:
+                raise failures.refusal(reply.status, reply.read(2000).decode(errors="replace"))
             yield from (line.decode() for line in reply)
-    except urllib.error.HTTPError as error:
-        raise failures.refusal(error.code, error.read(2000).decode(errors="replace")) from error
     except (OSError, http.client.HTTPException) as error:
-        raise failures.unreachable(server, error) from error
+        raise failures.unreachable(host, error) from error
 
 
 def _by_kubeconfig(

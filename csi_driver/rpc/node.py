@@ -1,20 +1,18 @@
-"""The Node service's calls on volumes."""
+"""The Node service's calls that change a volume."""
 
 import asyncio
-from collections.abc import Sequence
 from pathlib import Path
 
 from csi_driver.errors import FailedPrecondition, InvalidArgument, NotFound
 from csi_driver.format_options import FormatOptions
-from csi_driver.host import capacity, health, staging
+from csi_driver.host import capacity, staging
 from csi_driver.host.devices import Device
 from csi_driver.host.mount_points import resolve
 from csi_driver.host.publishing import Publisher
 from csi_driver.host.waiting import NotYet
-from csi_driver.ids import VolumeId
 from csi_driver.logs import Log
 from csi_driver.rpc import node_requests, requests
-from csi_driver.rpc.health import HealthReports
+from csi_driver.rpc.node_status import NodeStatus
 from csi_driver.rpc.node_work import NodeWork
 from csi_driver.rpc.wire import csi_pb2 as csi
 
@@ -27,12 +25,11 @@ _HELD_SECONDS = 120  # after which a held disk is let go: its holder may never e
 
 
 class NodeVolumes:
-    def __init__(self, work: NodeWork, *, legacy_xfs: bool) -> None:
+    def __init__(self, work: NodeWork, status: NodeStatus, *, legacy_xfs: bool) -> None:
         self._work = work
         self._legacy_xfs = legacy_xfs
         self._publisher = Publisher()
-        self._health = HealthReports()
-        self._expected: set[str] = set()  # handles that should have a disk here
+        self._status = status
         self._held: dict[Path, tuple[Device, float]] = {}  # unmounted but in use, and since when
 
     async def NodeStageVolume(self, request: csi.NodeStageVolumeRequest) -> csi.NodeStageVolumeResponse:
@@ -42,7 +39,7 @@ class NodeVolumes:
         options = FormatOptions.from_context(request.volume_context)
         options.check(access)
         wanted = node_requests.wanted(request)
-        self._expected.add(request.volume_id)
+        self._status.expect(request.volume_id)
 
         def stage() -> None:
             self._held.pop(path, None)
@@ -72,8 +69,7 @@ class NodeVolumes:
             del self._held[path]
 
         await self._work.change(_turn(request.volume_id), path, request, unstage, patience=_RELEASE_SECONDS)
-        self._expected.discard(request.volume_id)
-        self._health.forget(request.volume_id)
+        self._status.forget(request.volume_id)
         return csi.NodeUnstageVolumeResponse()
 
     async def NodePublishVolume(self, request: csi.NodePublishVolumeRequest) -> csi.NodePublishVolumeResponse:
@@ -126,47 +122,6 @@ class NodeVolumes:
             patience=_GROWTH_SECONDS,
         )
         return csi.NodeExpandVolumeResponse(capacity_bytes=size)
-
-    async def NodeGetVolumeStats(
-        self, request: csi.NodeGetVolumeStatsRequest
-    ) -> csi.NodeGetVolumeStatsResponse:
-        requests.require(request, "volume_id", "volume_path")
-        volume = node_requests.volume(request.volume_id)
-        path = node_requests.path(request.volume_path, "volume_path", NotFound)
-        # kubelet asks for statistics every minute, which keeps the health metric current.
-        await self._check_health(request.volume_id, volume, [path])
-        usages = await self._work.read(("usage", volume, path), lambda: capacity.usage(volume, resolve(path)))
-        return csi.NodeGetVolumeStatsResponse(
-            usage=[
-                csi.VolumeUsage(unit=unit, total=usage.total, used=usage.used, available=usage.available)
-                for unit, usage in zip((csi.VolumeUsage.BYTES, csi.VolumeUsage.INODES), usages, strict=True)
-                if usage
-            ]
-        )
-
-    async def NodeGetVolumeHealth(
-        self, request: csi.NodeGetVolumeHealthRequest
-    ) -> csi.NodeGetVolumeHealthResponse:
-        requests.require(request, "volume_id")
-        paths = [
-            node_requests.path(text, field)
-            for field in ("staging_target_path", "volume_publish_path")
-            if (text := getattr(request, field))
-        ]
-        report = await self._check_health(request.volume_id, node_requests.volume(request.volume_id), paths)
-        if report is None:
-            raise NotFound("it is neither attached to this node nor mounted on it")
-        return csi.NodeGetVolumeHealthResponse(volume_health=report)
-
-    async def _check_health(
-        self, handle: str, volume: VolumeId | None, paths: Sequence[Path]
-    ) -> csi.VolumeHealth | None:
-        problems = await self._work.read(
-            ("health", volume, *paths), lambda: health.problems(volume, map(resolve, paths))
-        )
-        if problems is None and volume and handle in self._expected:
-            problems = [health.DEVICE_MISSING]
-        return None if problems is None else self._health.report(handle, problems)
 
 
 def _turn(handle: str) -> str:

@@ -13,6 +13,7 @@ from csi_driver.operations import Operations
 T = TypeVar("T")
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 0.2
+_READ_SPACING = 0.004  # threads share one interpreter, so a burst of statistics must leave room in it
 
 
 async def _in_thread(threads: Executor, step: Callable[[], T]) -> T:
@@ -25,10 +26,11 @@ async def _in_thread(threads: Executor, step: Callable[[], T]) -> T:
 class NodeWork:
     def __init__(self) -> None:
         # Apart, so that no number of slow statistics can hold up a mount. Threads start on demand.
-        self._changers = ThreadPoolExecutor(128, "change")
+        self._changers = ThreadPoolExecutor(32, "change")
         self._readers = ThreadPoolExecutor(4, "read")
         self._changes = Operations(outlive_callers=True)
         self._reads = Operations(outlive_callers=True)
+        self._next_read = 0.0
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def change(
@@ -53,7 +55,15 @@ class NodeWork:
 
     async def read(self, key: Hashable, step: Callable[[], T]) -> T:
         """Equal reads join, so a hung disk costs one thread however often it is asked about."""
-        return await self._reads.run(key, None, lambda: _in_thread(self._readers, step))
+
+        async def work() -> T:
+            now = asyncio.get_running_loop().time()
+            start = max(now, self._next_read)
+            self._next_read = start + _READ_SPACING
+            await asyncio.sleep(start - now)
+            return await _in_thread(self._readers, step)
+
+        return await self._reads.run(key, None, work)
 
     async def drain(self) -> None:
         await self._changes.drain()

@@ -54,6 +54,7 @@ class ApiServer:
             f"node_api._ACCOUNT = pathlib.Path({str(self.folder)!r}); sys.exit(main())"
         )
         env = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(self.port)}
+        env |= {"HTTPS_PROXY": "http://127.0.0.1:1", "NO_PROXY": "127.0.0.0/8"}
         return (sys.executable, "-c", code), env
 
 

@@ -56,7 +56,7 @@ def whole_life(volume, attempt):
         ("ext4", {"blkid", "mkfs.ext4", "e2fsck", "mount"}),
         ("xfs", {"blkid", "mkfs.xfs", "xfs_growfs", "mount"}),
         ("btrfs", {"blkid", "mkfs.btrfs", "btrfs", "mount"}),
-        ("block", {"losetup", "mount"}),
+        ("block", {"losetup"}),
     ],
 )
 def test_a_kill_at_every_program_of_every_call_is_survived(
@@ -101,7 +101,7 @@ def die_in_mkfs(volume, programs, share):
     programs.instead(
         f"mkfs.{volume.filesystem}",
         f"""truncate -r {volume.file} {rehearsal}
-        strace -fo {trace} -e pwrite64 "$real" $(echo "$@" | sed 's|{volume.device}|{rehearsal}|')
+        strace --seccomp-bpf -fo {trace} -e pwrite64 "$real" $(echo "$@" | sed 's|{volume.device}|{rehearsal}|')
         most=$(awk '/pwrite64/ && ++by_thread[$1] > most {{ most++ }} END {{ print most }}' {trace})
         count=$(( (most - 1) * {share} / 100 + 1 ))
         strace -fo {trace} -e pwrite64 -e inject=pwrite64:signal=KILL:when=$count "$real" "$@"
@@ -116,7 +116,7 @@ def die_in_mkfs(volume, programs, share):
 @pytest.mark.parametrize("kind", FILESYSTEMS)
 def test_a_kill_in_the_middle_of_mkfs_ends_in_a_sound_filesystem(make_volume, watched_node, programs, kind):
     for share in (15, 60, 97):
-        volume = make_volume(kind, driver=watched_node)
+        volume = make_volume(kind, size=(320 if kind == "xfs" else 160) * MIB, driver=watched_node)
         die_in_mkfs(volume, programs, share)
         volume.up().write()
         volume.down()

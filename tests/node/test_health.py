@@ -43,7 +43,8 @@ def test_an_ext4_error_is_reported_until_the_volume_is_staged_again(make_volume,
 def test_an_xfs_that_has_shut_down_is_reported_and_can_be_unmounted(make_volume):
     volume = make_volume("xfs").up()
     sh("xfs_io", "-x", "-c", "shutdown", volume.target)
-    assert volume.health() == metric(volume) == ["FilesystemFailed"]
+    volume.stats()
+    assert metric(volume) == volume.health() == ["FilesystemFailed"]
     volume.down()
 
 

@@ -13,7 +13,7 @@ _WITH_HANGING_STATVFS = """
 import os, sys, threading
 from csi_driver.cli.main import main
 real = os.statvfs
-os.statvfs = lambda path: threading.Event().wait() if "hung" in path.name else real(path)
+os.statvfs = lambda path: threading.Event().wait() if "hung" in os.path.basename(path) else real(path)
 sys.exit(main())
 """
 

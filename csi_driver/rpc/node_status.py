@@ -1,0 +1,80 @@
+"""The Node service's calls that only look at a volume: its statistics and its health."""
+
+from pathlib import Path
+
+from csi_driver.errors import NotFound
+from csi_driver.host import capacity, health
+from csi_driver.host.capacity import Usage
+from csi_driver.host.mount_points import resolve
+from csi_driver.host.mounts import RecentTable
+from csi_driver.ids import VolumeId
+from csi_driver.resources import HealthProblem
+from csi_driver.rpc import node_requests, requests
+from csi_driver.rpc.health import HealthReports
+from csi_driver.rpc.node_work import NodeWork
+from csi_driver.rpc.wire import csi_pb2 as csi
+
+_UNITS = (csi.VolumeUsage.BYTES, csi.VolumeUsage.INODES)
+
+
+class NodeStatus:
+    def __init__(self, work: NodeWork) -> None:
+        self._work = work
+        self._table = RecentTable()
+        self._health = HealthReports()
+        self._expected: set[str] = set()
+
+    def expect(self, handle: str) -> None:
+        """From now on, having no disk is a problem of this volume, not a reason to deny knowing it."""
+        self._expected.add(handle)
+
+    def forget(self, handle: str) -> None:
+        self._expected.discard(handle)
+        self._health.forget(handle)
+
+    async def NodeGetVolumeStats(
+        self, request: csi.NodeGetVolumeStatsRequest
+    ) -> csi.NodeGetVolumeStatsResponse:
+        """kubelet asks every minute, so this also keeps the health metric current."""
+        requests.require(request, "volume_id", "volume_path")
+        volume = node_requests.volume(request.volume_id)
+        path = node_requests.path(request.volume_path, "volume_path", NotFound)
+        try:
+            usages, problem = await self._work.read(("usage", volume, path), lambda: self._look(volume, path))
+        except capacity.DiskGone:
+            self._health.report(request.volume_id, [health.DEVICE_MISSING])
+            raise
+        self._health.report(request.volume_id, [problem] if problem else [])
+        return csi.NodeGetVolumeStatsResponse(
+            usage=[
+                csi.VolumeUsage(unit=unit, total=usage.total, used=usage.used, available=usage.available)
+                for unit, usage in zip(_UNITS, usages, strict=True)
+                if usage
+            ]
+        )
+
+    def _look(
+        self, volume: VolumeId | None, path: Path
+    ) -> tuple[tuple[Usage, Usage | None], HealthProblem | None]:
+        path = resolve(path)
+        device, mount = capacity.locate(volume, path, self._table.at(path))
+        return capacity.usage(device, mount), health.problem_of(device, mount)
+
+    async def NodeGetVolumeHealth(
+        self, request: csi.NodeGetVolumeHealthRequest
+    ) -> csi.NodeGetVolumeHealthResponse:
+        requests.require(request, "volume_id")
+        paths = [
+            node_requests.path(text, field)
+            for field in ("staging_target_path", "volume_publish_path")
+            if (text := getattr(request, field))
+        ]
+        volume = node_requests.volume(request.volume_id)
+        problems = await self._work.read(
+            ("health", volume, *paths), lambda: health.problems(volume, map(resolve, paths))
+        )
+        if problems is None:
+            if volume is None or request.volume_id not in self._expected:
+                raise NotFound("it is neither attached to this node nor mounted on it")
+            problems = [health.DEVICE_MISSING]
+        return csi.NodeGetVolumeHealthResponse(volume_health=self._health.report(request.volume_id, problems))
