@@ -27,7 +27,7 @@ def test_the_demo_runs_when_installed_from_a_wheel_and_from_git(tmp_path):
     run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, source)
     run(sys.executable, "-m", "venv", venv)
     [wheel] = tmp_path.glob("*.whl")
-    for origin in (wheel.as_uri(), f"git+{source.as_uri()}"):
+    for origin in (wheel.as_uri(), f"git+file://localhost{source}"):
         run(
             venv / "bin/pip",
             "install",

@@ -12,6 +12,17 @@ from csi_driver.demo.driver_process import OUR_DRIVER
 from hack.bench.workload import Workload, run
 
 RAISED = {"bucket_factor": 10}
+# Made up after the tuning, to show whether it holds on timings that it has not met.
+UNTUNED = {
+    "very-fast": {"read": 0.02, "write": 0.06, "create": 0.3, "attach": 0.4, "detach": 0.7, "unseen": 0.05},
+    "very-slow": {"read": 0.3, "write": 0.9, "create": 9, "attach": 14, "detach": 25, "unseen": 2},
+    "two-humped": {
+        "sigma": 0.25,
+        "create": [[0.7, 0.9], [0.3, 6]],
+        "attach": [[0.6, 1.2], [0.4, 9]],
+        "detach": [[0.8, 2.5], [0.2, 16]],
+    },
+}
 WORKLOADS = {
     "lone": Workload(6, 1, apart=9),
     "steady": Workload(60, 10, apart=0.6),
@@ -22,6 +33,10 @@ WORKLOADS = {
     "half-budget": Workload(250, 50, sandbox={"bucket_share": 0.5}),
     "scale-5000": Workload(5000, 500, sandbox=RAISED),
     "ten-rounds": Workload(500, 50, rounds=10, sandbox=RAISED),
+    **{
+        name: Workload(40, 10, apart=0.6, sandbox={"profile": {"base": "typical"} | profile})
+        for name, profile in UNTUNED.items()
+    },
 }
 COLUMNS = {
     "added": "added s",

@@ -82,7 +82,7 @@ def test_whole_life_on_moto(moto_env, start_driver):
         "volume_capabilities": [capability()],
         "capacity_range": {"required_bytes": GIB},
         "accessibility_requirements": in_zones(ZONE_A),
-        "parameters": {"kmsKeyId": kms.create_key()["KeyMetadata"]["Arn"]},
+        "parameters": {"kmsKeyId": kms.create_key(KeyUsage="ENCRYPT_DECRYPT")["KeyMetadata"]["Arn"]},
     }
 
     def described():
