@@ -2,9 +2,11 @@
 
 import argparse
 import asyncio
+import io
 import logging
 import re
 import signal
+import sys
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -18,6 +20,7 @@ from csi_driver.ebs.session import AwsSettings
 from csi_driver.errors import DriverError, quoted
 from csi_driver.host import place
 from csi_driver.kube.controller_pods import option
+from csi_driver.kube.storage import OBJECT_NAME
 
 T = TypeVar("T")
 
@@ -29,7 +32,7 @@ def word(text: str) -> str:
 
 
 def object_name(text: str) -> str:
-    if not re.fullmatch("[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?", word(text)):
+    if not OBJECT_NAME.fullmatch(word(text)):
         raise argparse.ArgumentTypeError(f"{quoted(text)} is not a Kubernetes name: use a-z, 0-9, - and .")
     return word(text)
 
@@ -98,6 +101,8 @@ def parser(
 
 
 def parse(made: Parser, argv: list[str]) -> argparse.Namespace:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A tag may hold what the terminal's encoding cannot.
+        sys.stdout.reconfigure(errors="backslashreplace")
     flags = cli_flags.parse(made, argv)
     if vars(flags).get("no_cluster") and not flags.cluster_id:
         made.error("--no-cluster needs --cluster-id")

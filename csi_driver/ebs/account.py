@@ -1,11 +1,14 @@
 """What the operator's commands ask of AWS and the driver itself never does."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+import functools
+from collections.abc import AsyncIterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
 
 import botocore.session
 from botocore.exceptions import BotoCoreError
 
+from csi_driver.ebs import tagging
 from csi_driver.ebs.aws import MAX_FILTER_VALUES, Aws, Reply, filters
 from csi_driver.errors import FailedPrecondition
 from csi_driver.ids import InstanceId, VolumeId
@@ -21,6 +24,13 @@ def profile_region() -> str | None:
     return region
 
 
+@functools.cache
+def volume_types() -> list[str]:
+    """Those in the SDK's model of EC2."""
+    shape: Any = botocore.session.get_session().get_service_model("ec2").shape_for("VolumeType")
+    return sorted(shape.enum)
+
+
 async def caller(aws: Aws) -> str:
     return str((await aws.call("sts:GetCallerIdentity"))["Arn"])
 
@@ -32,26 +42,39 @@ async def zone_names(aws: Aws) -> list[str]:
     return [zone["ZoneName"] for zone in ordered]
 
 
-async def _instances(aws: Aws, where: Mapping[str, Sequence[str]], limit: int) -> list[Reply]:
-    found: list[Reply] = []
-    where = {**where, "instance-state-name": _NOT_TERMINATED}
-    async for page in aws.pages("ec2:DescribeInstances", Filters=filters(where), MaxResults=max(limit, 5)):
-        found += [item for group in page["Reservations"] for item in group["Instances"]]
-        if len(found) >= limit:
-            break
-    return found
+async def _instances(
+    aws: Aws, where: Mapping[str, Sequence[str]], states: Sequence[str] = _NOT_TERMINATED
+) -> AsyncIterator[Reply]:
+    selected = filters({**where, "instance-state-name": states})
+    async for page in aws.pages("ec2:DescribeInstances", Filters=selected, MaxResults=200):
+        for group in page["Reservations"]:
+            for item in group["Instances"]:
+                yield item
 
 
 async def some_instance(aws: Aws, where: Mapping[str, Sequence[str]]) -> InstanceId | None:
     """One that matches and is not terminated."""
-    return next((item["InstanceId"] for item in await _instances(aws, where, 1)), None)
+    async for item in _instances(aws, where):
+        return InstanceId(item["InstanceId"])
+    return None
+
+
+class Running(NamedTuple):
+    id: InstanceId
+    launched: datetime
+    tags: Mapping[str, str]
+
+
+async def running_instances(aws: Aws, where: Mapping[str, Sequence[str]]) -> AsyncIterator[Running]:
+    async for item in _instances(aws, where, ["running"]):
+        yield Running(item["InstanceId"], item["LaunchTime"], tagging.parse(item))
 
 
 async def hop_limits(aws: Aws, instance_ids: Sequence[str]) -> dict[InstanceId, int]:
     """For those of the instances that exist; 0 where the metadata service is turned off."""
     limits, step = {}, MAX_FILTER_VALUES - len(_NOT_TERMINATED)
     for start in range(0, len(instance_ids), step):
-        for item in await _instances(aws, {"instance-id": instance_ids[start : start + step]}, step):
+        async for item in _instances(aws, {"instance-id": instance_ids[start : start + step]}):
             options = item.get("MetadataOptions", {})
             enabled = options.get("HttpEndpoint") != "disabled"
             limits[item["InstanceId"]] = options.get("HttpPutResponseHopLimit", 1) if enabled else 0

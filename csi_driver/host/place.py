@@ -16,7 +16,7 @@ def driver_arguments() -> list[str]:
     if in_pod():
         with suppress(OSError):
             words = Path("/proc/1/cmdline").read_text().rstrip("\0").split("\0")
-            for index, word in enumerate(words[:2]):  # The interpreter may come first.
+            for index, word in enumerate(words[:3]):  # The interpreter and its flags may come first.
                 if Path(word).name in ("ebs-csi", "aws-ebs-csi-driver"):
                     return words[index + 1 :]
     return []

@@ -9,7 +9,7 @@ import os
 import urllib.parse
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict, TypeVar
 
 import httpx2
 import msgspec
@@ -19,6 +19,8 @@ from lightkube.config import client_adapter
 from csi_driver.errors import NotFound, PermissionDenied, Unavailable
 from csi_driver.kube import client, failures
 from csi_driver.kube.node_api import Object
+
+T = TypeVar("T")
 
 _PAGE = 500
 _TIMEOUT = httpx2.Timeout(60, connect=5)
@@ -47,6 +49,28 @@ SNAPSHOT_CLASSES = Kind("volumesnapshotclasses", "snapshot.storage.k8s.io", None
 SNAPSHOT_CONTENTS = Kind("volumesnapshotcontents", "snapshot.storage.k8s.io", None)
 GROUP_CLASSES = Kind("volumegroupsnapshotclasses", "groupsnapshot.storage.k8s.io", None)
 GROUP_CONTENTS = Kind("volumegroupsnapshotcontents", "groupsnapshot.storage.k8s.io", None)
+
+
+class _Metadata(TypedDict, total=False):
+    """What a list keeps. The rest, managedFields above all, is most of an object and is skipped unparsed."""
+
+    name: str
+    namespace: str
+    uid: str
+    labels: Any
+    deletionTimestamp: Any
+
+
+class _Page(msgspec.Struct):
+    items: list[dict[str, msgspec.Raw]] | None
+    metadata: Object = {}
+
+
+def _item(fields: dict[str, msgspec.Raw]) -> Object:
+    return {
+        name: msgspec.json.decode(text, type=_Metadata) if name == "metadata" else msgspec.json.decode(text)
+        for name, text in fields.items()
+    }
 
 
 class Forbidden(PermissionDenied):
@@ -87,7 +111,9 @@ class Reader:
             config.namespace,
         )
         with client.configuring():
-            self._http = client_adapter.AsyncClient(config, client_adapter.ConnectionParams(_TIMEOUT))
+            # As in `client.connect`, a pod's proxy is not for the in-cluster address.
+            way = client_adapter.ConnectionParams(_TIMEOUT, trust_env=config.fname is not None)
+            self._http = client_adapter.AsyncClient(config, way)
         self._progress = progress
         self._groups: dict[str, list[str]] = {}
 
@@ -98,7 +124,7 @@ class Reader:
         """Call this first and alone: each request that starts without a token runs the credential plugin."""
         try:
             async with asyncio.timeout(120):  # A plugin may wait for a browser.
-                groups = await self._listing("/apis", "groups", "discover the API")
+                groups = await self._discover("/apis", "groups")
         except TimeoutError as error:
             raise failures.unreachable(self.server, error) from error
         self._groups = {each["name"]: [v["version"] for v in each["versions"]] for each in groups}
@@ -110,7 +136,7 @@ class Reader:
         if (path := await self._path(kind, namespace)) is None:
             return None
         try:
-            return await self._get(f"{path}/{urllib.parse.quote(name, safe='')}", f"get {kind}")
+            return await self._get(f"{path}/{urllib.parse.quote(name, safe='')}", f"get {kind}", Object)
         except NotFound:
             return None
 
@@ -120,17 +146,14 @@ class Reader:
             return
         query, count = query | {"limit": str(_PAGE)}, 0
         while True:
-            page = await self._get(path, f"list {kind}", query)
-            items = self._field(page, "items")
+            page = await self._get(path, f"list {kind}", _Page, query)
+            items = page.items or []
             self._progress(f"read {(count := count + len(items)):,} {kind.plural}")
             for item in items:
-                yield item
-            if not (token := at(page, "metadata.continue")):
+                yield _item(item)
+            if not (token := page.metadata.get("continue")):
                 return
             query["continue"] = token
-
-    async def all(self, kind: Kind, namespace: str | None = None, **query: str) -> list[Object]:
-        return [item async for item in self.each(kind, namespace, **query)]
 
     async def _path(self, kind: Kind, namespace: str | None) -> str | None:
         if not (version := kind.version or await self._served_version(kind)):
@@ -141,20 +164,18 @@ class Reader:
 
     async def _served_version(self, kind: Kind) -> str | None:
         for version in self._groups.get(kind.group, ()):
-            served = await self._listing(f"/apis/{kind.group}/{version}", "resources", "discover the API")
+            served = await self._discover(f"/apis/{kind.group}/{version}", "resources")
             if any(each["name"] == kind.plural for each in served):
                 return version
         return None
 
-    async def _listing(self, path: str, field: str, purpose: str) -> list[Object]:
-        return self._field(await self._get(path, purpose), field)
-
-    def _field(self, reply: Object, field: str) -> list[Object]:
+    async def _discover(self, path: str, field: str) -> list[Object]:
+        reply = await self._get(path, "discover the API", Object)
         if field not in reply:
             raise Unavailable(f"{self.server} does not answer as Kubernetes does: its list has no {field}")
         return reply[field] or []
 
-    async def _get(self, path: str, purpose: str, query: dict[str, str] | None = None) -> Object:
+    async def _get(self, path: str, purpose: str, shape: type[T], query: dict[str, str] | None = None) -> T:
         # A credential plugin runs inside the request, and fails as a bad kubeconfig does.
         with client.configuring(), client.translated(self.server):
             reply = await self._http.get(path, params=query)
@@ -166,6 +187,6 @@ class Reader:
         if reply.status_code != 200:
             raise failures.refusal(reply.status_code, f"cannot {purpose}: {' '.join(reply.text.split())}")
         try:
-            return msgspec.json.decode(reply.content, type=Object)
+            return msgspec.json.decode(reply.content, type=shape)
         except msgspec.DecodeError as error:
             raise Unavailable(f"{self.server} does not answer as Kubernetes does: {error}") from error

@@ -11,6 +11,7 @@ from csi_driver.kube.node_metadata import instance_of
 from csi_driver.kube.reader import NODES, Reader, at
 
 IN_TREE = "kubernetes.io/aws-ebs"
+OBJECT_NAME = re.compile("[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
 ZONE_KEYS = (topology.ZONE, topology.DRIVER_ZONE, topology.BETA_ZONE)
 
 # Looser than the driver's own parser: a handle that another driver could make sense of counts too.

@@ -202,6 +202,8 @@ CLASS = yaml.safe_dump(k8s.storage_class("fast", type="gp3", iops="4000"))
         (CLASS.replace("parameters", "Parameters").encode(), 3, "write parameters"),
         (CLASS.replace("ebs.csi", "efs.csi").encode(), 3, "none is for ebs.csi.aws.com"),
         (b"kind: Secret\ndata: {password: hunter2\nx", 1, "line 3"),
+        (CLASS.replace("name: fast", 'name: "Zo\\ud83d"').encode(), 3, "metadata.name"),
+        (CLASS.replace("type: gp3", "type: gp33").encode(), 0, "not one that we know"),
         (b"", 1, "holds no object"),
         (b"[" * 5000, 1, "not valid"),
         (b" " * (5 << 20), 1, "larger than 4 MiB"),

@@ -270,6 +270,20 @@ def test_a_second_cluster_with_the_same_id_stops_all_deletion(cli, cloud, volume
     assert in_use in result.json["warning"]
 
 
+def test_so_does_its_node_when_none_of_its_volumes_is_attached(cli, cloud, instance, volume, exists):
+    marks = {tags.cluster_key(CLUSTER): "owned"}
+    cloud.update_instance(instance.id, tags=marks)
+    cloud.add_instance(tags=marks | {"k8s.io/role/bastion": "1"})
+    idle, theirs = volume(), cloud.add_instance(tags=marks)
+    cloud.jump(3600)
+    cloud.add_instance(tags=marks)  # still joining
+    result = cli(*DELETE)
+    assert (result.status, exists(idle)) == (1, True)
+    assert theirs.id in result.json["warning"]
+    cloud.stop_instance(theirs.id)
+    assert (cli(*DELETE).status, exists(idle)) == (0, False)
+
+
 def test_a_gone_cluster_needs_no_kubernetes(cli, api, volume, snapshot, exists):
     lost = [volume(), snapshot()]
     api.close()

@@ -60,8 +60,8 @@ async def _identity(site: Site) -> Finding:
     return Finding(
         "ok",
         "credentials",
-        f"{arn} (yours, which the trials below are about)",
-        f"for the driver's: {_IN_POD}",
+        f"{arn} (yours, not the driver's)",
+        _IN_POD,
     )
 
 

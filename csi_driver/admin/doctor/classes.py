@@ -16,8 +16,9 @@ from csi_driver.errors import DriverError, InvalidArgument, quoted
 from csi_driver.kube import reader as kinds
 from csi_driver.kube.node_api import Object
 from csi_driver.kube.reader import Forbidden, at
-from csi_driver.kube.storage import ZONE_KEYS, served_by
+from csi_driver.kube.storage import OBJECT_NAME, ZONE_KEYS, served_by
 from csi_driver.parameters import Modification, SnapshotParameters
+from csi_driver.parameters.volume import DEFAULT_TYPE
 
 MAX_FILE_MIB = 4
 # Each kind, with the field that names its driver.
@@ -70,7 +71,7 @@ class _Checker:
     async def check(self, item: Object) -> list[Finding]:
         """Empty for another driver's class."""
         kind, name = item["kind"], at(item, "metadata.name")
-        subject = f"{kind} {name if isinstance(name, str | int) else '(no name)'}"
+        subject = f"{kind} {name if isinstance(name, str) else '(no name)'}"
         if kind not in _KINDS:
             return [
                 Finding(
@@ -83,6 +84,10 @@ class _Checker:
         if not served_by(driver, ours):
             typo = [Finding("fail", subject, f"its {field} is {quoted(driver)}", f"write {ours}")]
             return typo if _near(driver, [ours]) else []
+        if not (isinstance(name, str) and OBJECT_NAME.fullmatch(name)):
+            return [
+                Finding("fail", subject, "metadata.name is missing or not valid", "use a-z, 0-9, - and .")
+            ]
         if "parameters" not in item and (
             typed := next((k for k in item if _near(str(k), ["parameters"])), None)
         ):
@@ -111,6 +116,9 @@ class _Checker:
         found = [
             Finding("ok", subject, f"its parameters are valid: {', '.join(str(t) for t in traits if t)}")
         ]
+        if wanted.type != DEFAULT_TYPE and wanted.type not in (known := account.volume_types()):
+            detail = f"type {quoted(wanted.type)} is not one that we know, so EC2 will judge it"
+            found.append(Finding("warn", subject, detail, f"unless it is new, use one of {', '.join(known)}"))
         if wanted.kms_key_id:
             found.append(await self._keys.check(subject, wanted.kms_key_id))
         if (zones := _allowed_zones(item)) and (unknown := await self._unknown(zones)):

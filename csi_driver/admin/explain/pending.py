@@ -149,7 +149,8 @@ async def findings(case: Case) -> AsyncIterator[Finding]:
     with case.trying("data source"):
         if finding := await _source(case):
             yield finding
-    yield await controller(site)
+    with case.trying("controller"):
+        yield await controller(site)
     selected = _SELECTED_NODE in (at(claim, "metadata.annotations") or ())
     if selected or storage_class.get("volumeBindingMode") != "WaitForFirstConsumer":
         with case.trying("EC2"):

@@ -177,6 +177,7 @@ async def scan(site: Site, rules: Rules) -> Report:
     else:
         await witness.check_live(site, cluster_id, all_volumes, references)
         doubt = witness.twin(cluster_id, unreferenced, await site.nodes())
+        doubt = doubt or await witness.foreign_node(site, cluster_id)
     restoring = {volume.snapshot_id for volume in all_volumes if volume.state == "creating"}
     judge = Judge(site, cluster_id, rules, references, restoring, doubt)
     resources: list[Volume | Snapshot] = [*all_volumes, *all_snapshots]

@@ -18,6 +18,13 @@ from csi_driver.kube.references import References
 from csi_driver.kube.storage import Node
 from csi_driver.resources import Volume
 
+_JOINING_SECONDS = 1800
+_BASTION = "k8s.io/role/bastion"  # kOps tags these for the cluster, and they never join it
+
+
+def _tagged_for(cluster_id: str) -> list[dict[str, list[str]]]:
+    return [{"tag-key": [tags.cluster_key(cluster_id)]}, {"tag:eks:cluster-name": [cluster_id]}]
+
 
 async def check_live(site: Site, cluster_id: str, volumes: Sequence[Volume], found: References) -> None:
     server = (await site.kube()).server
@@ -32,8 +39,8 @@ async def check_live(site: Site, cluster_id: str, volumes: Sequence[Volume], fou
     nodes = [node.instance_id for node in await site.nodes() if node.instance_id]
     if not (uses_one or await instances.describe(site.aws, nodes[:MAX_FILTER_VALUES])):
         raise FailedPrecondition(
-            f"the cluster at {server} has no node and no volume in this AWS account in {await site.region()}; "
-            "check --context, --region and AWS_PROFILE"
+            f"the cluster at {server} has no node and no volume in this AWS account in "
+            f"{await site.region()}; check --context, --region and AWS_PROFILE"
         )
 
 
@@ -54,13 +61,27 @@ def twin(cluster_id: str, unreferenced: Sequence[Volume], nodes: Sequence[Node])
     return None
 
 
+async def foreign_node(site: Site, cluster_id: str) -> str | None:
+    """The sign of such a cluster that is left when none of its volumes is attached."""
+    own_instances = {node.instance_id for node in await site.nodes()}
+    for where in _tagged_for(cluster_id):
+        async for each in account.running_instances(site.aws, where):
+            joining = site.aws.age(each.launched) < _JOINING_SECONDS
+            if not (each.id in own_instances or joining or _BASTION in each.tags):
+                return (
+                    f"instance {each.id} is tagged for {quoted(cluster_id)} but is no Node here, so a second "
+                    "cluster may be using that ID; nothing is deleted until it is stopped or retagged"
+                )
+    return None
+
+
 async def check_gone(site: Site, cluster_id: str) -> None:
     def refusal(sign: str) -> DriverError:
         return FailedPrecondition(
             f"cluster {quoted(cluster_id)} is not gone: {sign}; leave out --cluster-gone"
         )
 
-    for where in ({"tag-key": [tags.cluster_key(cluster_id)]}, {"tag:eks:cluster-name": [cluster_id]}):
+    for where in _tagged_for(cluster_id):
         if instance_id := await account.some_instance(site.aws, where):
             raise refusal(f"instance {instance_id} has its tag")
     if await successor(site) and await site.own_cluster_id() == cluster_id:
