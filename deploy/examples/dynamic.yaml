@@ -9,6 +9,7 @@ volumeBindingMode: WaitForFirstConsumer
 allowVolumeExpansion: true
 parameters:
   type: gp3
+  csi.storage.k8s.io/fstype: xfs # or ext4 (the default), ext3 or btrfs
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim

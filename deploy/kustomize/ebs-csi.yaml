@@ -160,6 +160,7 @@ rules:
   resources:
   - events
   verbs:
+  - list
   - create
   - patch
 - apiGroups:
@@ -497,62 +498,7 @@ spec:
       terminationGracePeriodSeconds: 30
       tolerations:
       - operator: Exists
-      containers:
-      - name: ebs-plugin
-        image: ebs-csi:0.1.0
-        imagePullPolicy: IfNotPresent
-        args:
-        - node
-        - --endpoint=unix:///csi/csi.sock
-        - --driver-name=ebs.csi.aws.com
-        - --logging-format=text
-        - --v=2
-        - --csi-mount-point-prefix=/var/lib/kubelet/plugins/kubernetes.io/csi/ebs.csi.aws.com/
-        env:
-        - name: CSI_NODE_NAME
-          valueFrom:
-            fieldRef:
-              fieldPath: spec.nodeName
-        ports:
-        - name: healthz
-          containerPort: 9808
-        livenessProbe:
-          httpGet:
-            path: /healthz
-            port: healthz
-          initialDelaySeconds: 10
-          timeoutSeconds: 5
-          failureThreshold: 5
-        readinessProbe:
-          httpGet:
-            path: /healthz
-            port: healthz
-          periodSeconds: 5
-          timeoutSeconds: 5
-        lifecycle:
-          preStop:
-            exec:
-              command:
-              - ebs-csi
-              - pre-stop-hook
-        volumeMounts:
-        - name: kubelet-dir
-          mountPath: /var/lib/kubelet
-          mountPropagation: Bidirectional
-        - name: plugin-dir
-          mountPath: /csi
-        - name: device-dir
-          mountPath: /dev
-        resources:
-          limits:
-            memory: 512Mi
-          requests:
-            cpu: 10m
-            memory: 64Mi
-        securityContext:
-          privileged: true
-          readOnlyRootFilesystem: true
-        terminationMessagePolicy: FallbackToLogsOnError
+      initContainers:
       - name: node-driver-registrar
         image: registry.k8s.io/sig-storage/csi-node-driver-registrar:v2.18.0
         imagePullPolicy: IfNotPresent
@@ -591,6 +537,64 @@ spec:
           initialDelaySeconds: 30
           periodSeconds: 60
           timeoutSeconds: 15
+        restartPolicy: Always
+      containers:
+      - name: ebs-plugin
+        image: ebs-csi:0.1.0
+        imagePullPolicy: IfNotPresent
+        args:
+        - node
+        - --endpoint=unix:///csi/csi.sock
+        - --driver-name=ebs.csi.aws.com
+        - --logging-format=text
+        - --v=2
+        - --csi-mount-point-prefix=/var/lib/kubelet/plugins/kubernetes.io/csi/ebs.csi.aws.com/
+        env:
+        - name: CSI_NODE_NAME
+          valueFrom:
+            fieldRef:
+              fieldPath: spec.nodeName
+        ports:
+        - name: healthz
+          containerPort: 9808
+        livenessProbe:
+          httpGet:
+            path: /healthz
+            port: healthz
+          initialDelaySeconds: 10
+          timeoutSeconds: 5
+          failureThreshold: 5
+        readinessProbe:
+          httpGet:
+            path: /healthz
+            port: healthz
+          periodSeconds: 5
+          timeoutSeconds: 5
+        lifecycle:
+          preStop:
+            exec:
+              command:
+              - ebs-csi
+              - pre-stop-hook
+              - --driver-name=ebs.csi.aws.com
+        volumeMounts:
+        - name: kubelet-dir
+          mountPath: /var/lib/kubelet
+          mountPropagation: Bidirectional
+        - name: plugin-dir
+          mountPath: /csi
+        - name: device-dir
+          mountPath: /dev
+        resources:
+          limits:
+            memory: 512Mi
+          requests:
+            cpu: 10m
+            memory: 64Mi
+        securityContext:
+          privileged: true
+          readOnlyRootFilesystem: true
+        terminationMessagePolicy: FallbackToLogsOnError
       - name: liveness-probe
         image: registry.k8s.io/sig-storage/livenessprobe:v2.20.0
         imagePullPolicy: IfNotPresent
@@ -878,6 +882,7 @@ spec:
         - --kube-api-burst=100
         - --retry-interval-max=5m
         - --worker-threads=100
+        - --resync-period=1m
         - --extra-create-metadata=true
         - --leader-election=true
         volumeMounts:

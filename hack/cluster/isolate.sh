@@ -3,7 +3,7 @@
 hostname "$NODE_NAME"
 
 mount -t tmpfs tmpfs /run
-mkdir /run/cluster lib containers dev cloud
+mkdir /run/cluster lib containers cloud
 mount --bind . /run/cluster
 mount --bind lib /var/lib
 mount --bind containers /var/log
@@ -14,7 +14,6 @@ for number in {0..255}; do mknod "dev/loop$number" b 7 "$number"; done
 mkdir dev/pts dev/shm
 ln -s pts/ptmx dev/ptmx
 mount --bind dev /dev
-mount -o remount,bind,dev /dev
 mount -t devpts -o newinstance,ptmxmode=0666 devpts /dev/pts
 mount -t tmpfs tmpfs /dev/shm
 

@@ -1,7 +1,6 @@
 """The life of a cluster's namespaces, and of what outlives them: cgroups, loop devices and a folder."""
 
 import fcntl
-import json
 import os
 import signal
 import subprocess
@@ -44,8 +43,10 @@ class Namespace:
             for folder in _CLUSTERS.glob(f"{_PREFIX}*"):
                 if not (abandoned := Namespace(folder.name.removeprefix(_PREFIX))).running:
                     abandoned._remove_remains()
-            (self.folder / "log").mkdir(parents=True)
-            self.folder.chmod(0o700)
+            for folder in (self.folder, self.folder / "log", self.folder / "dev"):
+                folder.mkdir(0o700)
+            # Mounted out here so that, even after a crash, it tells which loop devices are ours.
+            run("mount", "--types=tmpfs", "tmpfs", self.folder / "dev")
             with (self.folder / "alive").open("w") as alive, (self.folder / "log/boot.log").open("w") as log:
                 fcntl.flock(alive, fcntl.LOCK_EX)
                 cgroups = self._make_cgroups()
@@ -110,7 +111,9 @@ class Namespace:
             if time.monotonic() > deadline:
                 sys.exit(f"the processes of {self.folder} do not end")
             time.sleep(0.1)
-        self._detach_loop_devices()
+        if (self.folder / "dev").is_mount():
+            self._detach_loop_devices()
+            run("umount", "--lazy", self.folder / "dev")
         run("rm", "-rf", "--one-file-system", self.folder)
 
     def _remove_cgroups(self) -> bool:
@@ -126,10 +129,9 @@ class Namespace:
 
     def _detach_loop_devices(self) -> None:
         """The sandbox's clear themselves, but kubelet pins each raw block volume with one more."""
-        files = (path.stat() for path in self.folder.glob("dev/loop*"))
-        ours = {(f"{os.major(file.st_dev)}:{os.minor(file.st_dev)}", file.st_ino) for file in files}
-        listing = run("losetup", "--json", "--output=NAME,BACK-MAJ:MIN,BACK-INO")
-        for loop in json.loads(listing or "{}").get("loopdevices", ()):
-            if ((loop["back-maj:min"] or "").strip(), int(loop["back-ino"] or 0)) in ours:
+        device = (self.folder / "dev").stat().st_dev
+        for loop in run("losetup", "--noheadings", "--output=NAME,BACK-MAJ:MIN").splitlines():
+            name, *backing = loop.split()
+            if backing == [f"{os.major(device)}:{os.minor(device)}"]:
                 # It fails only if the device has just cleared itself.
-                subprocess.run(["losetup", "--detach", loop["name"]], check=False)
+                subprocess.run(["losetup", "--detach", name], check=False)

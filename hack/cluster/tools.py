@@ -3,6 +3,7 @@
 import fcntl
 import functools
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -13,16 +14,7 @@ HERE = Path(__file__).resolve().parent
 CHECKOUT = HERE.parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ebs-csi"
 
-# Each Debian package, with a file that shows that it, or another build of it, is installed.
-_PACKAGES = {
-    "buildah": "/usr/bin/buildah",
-    "containerd": "/usr/bin/containerd",
-    "containernetworking-plugins": "/usr/lib/cni/ptp",
-    "debootstrap": "/usr/sbin/debootstrap",
-    "iproute2": "/bin/ip",
-    "openssl": "/usr/bin/openssl",
-    "procps": "/usr/bin/pgrep",
-}
+_PACKAGES = "buildah containernetworking-plugins debootstrap iproute2 openssl procps"
 
 
 def run(*command: str | Path) -> str:
@@ -50,8 +42,6 @@ def tool(name: str) -> Path:
 
 
 def install_packages() -> None:
-    if missing := [package for package, proof in _PACKAGES.items() if not Path(proof).exists()]:
-        print(f"installing {', '.join(missing)}", flush=True)
-        apt = ("env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-o", "DPkg::Lock::Timeout=600")
-        run(*apt, "update")
-        run(*apt, "install", "-y", "--no-install-recommends", *missing)
+    # Docker brings its own builds of these two, and installing Debian's would remove it.
+    runtime = [program for program in ("containerd", "runc") if not shutil.which(program)]
+    run(HERE.parent / "apt-install", *_PACKAGES.split(), *runtime)

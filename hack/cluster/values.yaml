@@ -20,7 +20,7 @@ sidecars:
     additionalArgs: [--retry-interval-max=2s]
   snapshotter:
     image: {repository: localhost/csi-snapshotter, tag: local}
-    additionalArgs: [--retry-interval-max=2s]
+    additionalArgs: [--retry-interval-max=2s, --resync-period=5s]
   livenessProbe:
     image: {repository: localhost/livenessprobe, tag: local}
   nodeDriverRegistrar:

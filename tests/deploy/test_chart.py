@@ -94,7 +94,10 @@ def test_the_users_settings_win_over_the_charts():
       podDisruptionBudget: {minAvailable: 1}
       serviceAccount: {annotations: {eks.amazonaws.com/role-arn: my-role}}
     sidecars:
-      attacher: {additionalArgs: [--timeout=1m], resources: {requests: {cpu: 1}}, leaderElection: {leaseDuration: 30s}}
+      attacher:
+        additionalArgs: [--timeout=1m]
+        resources: {requests: {cpu: 1}}
+        leaderElection: {leaseDuration: 30s}
       resizer: {leaderElection: {enabled: false}, logLevel: 0}
     """
     objects = render(values)

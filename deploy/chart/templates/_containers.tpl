@@ -101,7 +101,7 @@ annotations:
 {{- $pod := last . -}}
 serviceAccountName: {{ $pod.serviceAccount.name }}
 nodeSelector: {{- merge (dict "kubernetes.io/os" "linux") $pod.nodeSelector | toYaml | nindent 2 }}
-{{- range $field := list "priorityClassName" "affinity" "securityContext" "dnsConfig" "initContainers" }}
+{{- range $field := list "priorityClassName" "affinity" "securityContext" "dnsConfig" }}
 {{- with get $pod $field }}
 {{ dict $field . | toYaml }}
 {{- end }}

@@ -61,7 +61,11 @@ resizer:
 snapshotter:
   name: csi-snapshotter
   metrics: {name: metrics-snap, port: 3306}
-  args: [{{ $busy }}, --worker-threads=100, --extra-create-metadata={{ $controller.extraCreateMetadata }}]
+  # While a group snapshot is pending, the snapshot controller marks its finished members as
+  # not ready again. The sidecar notices only at its next resync, by default 15 minutes away.
+  args: [
+    {{ $busy }}, --worker-threads=100, --resync-period=1m,
+    --extra-create-metadata={{ $controller.extraCreateMetadata }}]
 {{- end }}
 {{- if $controller.volumeModificationFeature.enabled }}
 volumemodifier:

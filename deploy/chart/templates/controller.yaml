@@ -60,6 +60,9 @@ spec:
         - {{ merge (dict "labelSelector" (dict "matchLabels" (dict "app" "ebs-csi-controller"))) . | toYaml | indent 10 | trim }}
         {{- end }}
       {{- end }}
+      {{- with $controller.initContainers }}
+      initContainers: {{- toYaml . | nindent 8 }}
+      {{- end }}
       containers:
         - name: ebs-plugin
           image: {{ include "ebs-csi.image" . }}

@@ -45,6 +45,23 @@ spec:
         {{- toYaml . | nindent 8 }}
         {{- end }}
         {{- end }}
+      initContainers:
+        {{- with $node.initContainers }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+        # A native sidecar, which is stopped after the plugin. Were it stopped first, kubelet would
+        # forget the driver, and could unmount nothing while the pre-stop hook waits.
+        {{- $port := $.Values.sidecars.nodeDriverRegistrar.healthPort }}
+        {{- $registrar := dict
+          "key" "nodeDriverRegistrar" "name" "node-driver-registrar"
+          "args" (list (printf "--kubelet-registration-path=%s/csi.sock" $pluginDir) (printf "--http-endpoint=:%v" $port))
+          "ports" (list (dict "name" "healthz-ndr" "containerPort" $port))
+          "mounts" (append $socket (dict "name" "registration-dir" "mountPath" "/registration")) }}
+        - {{ include "ebs-csi.sidecar" (merge $registrar $shared) | indent 10 | trim }}
+          {{- with $.Values.sidecars.nodeDriverRegistrar.livenessProbe }}
+          livenessProbe: {{- toYaml . | nindent 12 }}
+          {{- end }}
+          restartPolicy: Always
       containers:
         - name: ebs-plugin
           image: {{ include "ebs-csi.image" $ }}
@@ -96,7 +113,7 @@ spec:
           lifecycle:
             preStop:
               exec:
-                command: [ebs-csi, pre-stop-hook]
+                command: [ebs-csi, pre-stop-hook, --driver-name={{ $.Values.driverName }}]
           volumeMounts:
             - {name: kubelet-dir, mountPath: {{ $kubelet }}, mountPropagation: Bidirectional}
             - {name: plugin-dir, mountPath: /csi}
@@ -111,17 +128,6 @@ spec:
           {{- include "ebs-csi.resources" (list $ "node" $node nil) | nindent 10 }}
           securityContext: {{- toYaml $node.containerSecurityContext | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
-
-        {{- $port := $.Values.sidecars.nodeDriverRegistrar.healthPort }}
-        {{- $registrar := dict
-          "key" "nodeDriverRegistrar" "name" "node-driver-registrar"
-          "args" (list (printf "--kubelet-registration-path=%s/csi.sock" $pluginDir) (printf "--http-endpoint=:%v" $port))
-          "ports" (list (dict "name" "healthz-ndr" "containerPort" $port))
-          "mounts" (append $socket (dict "name" "registration-dir" "mountPath" "/registration")) }}
-        - {{ include "ebs-csi.sidecar" (merge $registrar $shared) | indent 10 | trim }}
-          {{- with $.Values.sidecars.nodeDriverRegistrar.livenessProbe }}
-          livenessProbe: {{- toYaml . | nindent 12 }}
-          {{- end }}
 
         {{- $probe := dict "key" "livenessProbe" "name" "liveness-probe" "args" (list "--probe-timeout=5s") }}
         - {{ include "ebs-csi.sidecar" (merge $probe $shared) | indent 10 | trim }}

@@ -14,6 +14,8 @@ enforceNodeAllocatable: []
 failSwapOn: false
 makeIPTablesUtilChains: false
 resolvConf: ""
+# Nothing answers here, but with no address kubelet puts a warning on every pod.
+clusterDNS: [10.96.0.10]
 evictionHard: {memory.available: 0%, nodefs.available: 0%, nodefs.inodesFree: 0%, imagefs.available: 0%}
 imageGCHighThresholdPercent: 100
 

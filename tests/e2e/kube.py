@@ -1,0 +1,80 @@
+"""The cluster as its users see it: through kubectl."""
+
+import inspect
+import json
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+NODE = "node-1"
+DRIVER = "ebs.csi.aws.com"
+# Far beyond what any step needs, so that a busy machine is slow and not red.
+PATIENCE = 240
+
+
+def run(*command, stdin=""):
+    done = subprocess.run(command, input=stdin, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
+    return done.stdout.strip()
+
+
+def kubectl(*arguments, stdin=""):
+    return run("kubectl", *arguments, stdin=stdin)
+
+
+def eventually(condition, interval=0.7):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"never came true: {inspect.getsource(condition).strip()}"
+        time.sleep(interval)
+    return result
+
+
+@dataclass
+class Namespace:
+    name: str
+
+    def kubectl(self, *arguments, stdin=""):
+        return kubectl(f"--namespace={self.name}", *arguments, stdin=stdin)
+
+    def apply(self, *objects):
+        self.kubectl("apply", "--filename=-", stdin=yaml.safe_dump_all(objects))
+
+    def get(self, *what):
+        found = json.loads(self.kubectl("get", *what, "--output=json"))
+        return found.get("items", found)
+
+    def delete(self, *what):
+        self.kubectl("delete", *what, f"--timeout={PATIENCE}s")
+
+    def wait(self, what, condition):
+        self.kubectl("wait", what, "--for=create", f"--timeout={PATIENCE}s")
+        self.kubectl("wait", what, f"--for={condition}", f"--timeout={PATIENCE}s")
+
+    def ready(self, *pods):
+        for pod in pods:
+            self.wait(f"pod/{pod}", "condition=Ready")
+
+    def sh(self, pod, script):
+        return self.kubectl("exec", pod, "--", "sh", "-ec", script)
+
+    def volume_id(self, claim):
+        self.wait(f"pvc/{claim}", "jsonpath={.status.phase}=Bound")
+        return self.get("pv", self.get("pvc", claim)["spec"]["volumeName"])["spec"]["csi"]["volumeHandle"]
+
+    def attachments(self, claim):
+        volume = self.get("pvc", claim)["spec"]["volumeName"]
+        everything = self.get("volumeattachments")
+        return [a for a in everything if a["spec"]["source"]["persistentVolumeName"] == volume]
+
+    def gibibytes(self, pod):
+        """The size of the filesystem on /data, rounded."""
+        blocks, size = self.sh(pod, "stat -f -c '%b %S' /data").split()
+        return round(int(blocks) * int(size) / 2**30)
+
+
+SYSTEM = Namespace("kube-system")

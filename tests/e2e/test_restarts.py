@@ -1,0 +1,143 @@
+"""The driver is killed, upgraded and drained while a pod writes."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.e2e.kube import CHECKOUT, DRIVER, NODE, PATIENCE, SYSTEM, eventually, kubectl, run
+from tests.e2e.objects import claim, pod
+
+pytestmark = pytest.mark.alone
+
+COUNT_AND_SYNC = "n=0; while :; do n=$((n + 1)); echo $n >> /data/count; sync /data/count; sleep 0.1; done"
+
+
+def plugins(app):
+    """The process ID of the driver in each of these pods."""
+    containers = {
+        status.get("containerID", "").removeprefix("containerd://")
+        for item in SYSTEM.get("pods", f"--selector=app={app}")
+        for status in item["status"].get("containerStatuses", ())
+        if status["name"] == "ebs-plugin"
+    }
+    tasks = (line.split() for line in run("ctr", "--namespace=k8s.io", "tasks", "list").splitlines())
+    return [int(pid) for container, pid, state in tasks if container in containers and state == "RUNNING"]
+
+
+def kill_controllers():
+    eventually(lambda: len(plugins("ebs-csi-controller")) == 2)
+    for pid in plugins("ebs-csi-controller"):
+        os.kill(pid, signal.SIGKILL)
+
+
+def settle():
+    for workload in ("deployment/ebs-csi-controller", "daemonset/ebs-csi-node"):
+        SYSTEM.kubectl("rollout", "status", workload, f"--timeout={PATIENCE}s")
+
+
+@pytest.fixture
+def writer(ns):
+    """A pod that dies at its first I/O error. It must still be writing, with no gap, at the end."""
+    ns.apply(claim("busy"), pod("writer", "busy", COUNT_AND_SYNC))
+    ns.ready("writer")
+    yield
+    before = int(ns.sh("writer", "tail -n 1 /data/count"))
+    eventually(lambda: int(ns.sh("writer", "tail -n 1 /data/count")) > before)
+    numbers = [int(line) for line in ns.sh("writer", "cat /data/count").split()]
+    assert numbers == list(range(1, len(numbers) + 1))
+
+
+@pytest.fixture
+def faults(cloud):
+    yield cloud
+    cloud.clear_faults()
+
+
+def test_killed_in_mid_operation(ns, writer, faults):
+    ours = {"kubernetes.io/created-for/pvc/name": "data", "kubernetes.io/created-for/pvc/namespace": ns.name}
+    faults.stall("create")
+    ns.apply(claim("data"), pod("app", "data"))
+    (volume,) = eventually(lambda: faults.volumes(tags=ours))
+    kill_controllers()
+    faults.resume()
+
+    faults.stall("attach")
+    eventually(lambda: faults.attachments(volume.id))
+    kill_controllers()
+    (node_plugin,) = plugins("ebs-csi-node")
+    faults.resume()
+
+    # The plugin is process 1 of its container, so any other is one of the commands of a stage.
+    processes = Path(f"/proc/{node_plugin}/root/proc")
+    eventually(lambda: len(list(processes.glob("[0-9]*"))) > 1, interval=0.001)
+    os.kill(node_plugin, signal.SIGKILL)
+
+    ns.ready("app")
+    assert ns.sh("app", "echo fine > /data/file; sync; cat /data/file") == "fine"
+    assert [found.id for found in faults.volumes(tags=ours)] == [ns.volume_id("data")] == [volume.id]
+    settle()
+
+
+def test_upgraded_in_mid_operation(ns, writer, faults):
+    before = {item["metadata"]["uid"] for item in SYSTEM.get("pods")}
+    faults.stall("attach")
+    ns.apply(claim("data"), pod("app", "data"))
+    volume = ns.volume_id("data")
+    eventually(lambda: faults.attachments(volume))
+
+    changes = f"--set=controller.podAnnotations.run={ns.name},node.podAnnotations.run={ns.name}"
+    run(
+        "helm",
+        "upgrade",
+        "ebs-csi",
+        CHECKOUT / "deploy/chart",
+        "--namespace=kube-system",
+        "--reuse-values",
+        changes,
+    )
+    eventually(lambda: before.isdisjoint(item["metadata"]["uid"] for item in SYSTEM.get("pods")))
+    faults.resume()
+
+    ns.ready("app")
+    assert len(faults.attachments(volume)) == 1
+    settle()
+
+
+def test_the_start_up_taint_is_removed():
+    def tainted():
+        return f"{DRIVER}/agent-not-ready" in kubectl("get", "node", NODE, "--output=jsonpath={.spec.taints}")
+
+    # The node registered with the taint.
+    assert not tainted()
+    kubectl("taint", "node", NODE, f"{DRIVER}/agent-not-ready:NoSchedule")
+    SYSTEM.delete("pods", "--selector=app=ebs-csi-node")
+    eventually(lambda: not tainted())
+    settle()
+
+
+def test_the_plugin_of_a_draining_node_stays_until_its_volumes_have_left(ns, cloud):
+    ns.apply(claim("data"), pod("app", "data"))
+    ns.ready("app")
+    volume = ns.volume_id("data")
+    (plugin_pod,) = SYSTEM.get("pods", "--selector=app=ebs-csi-node")
+    (plugin,) = plugins("ebs-csi-node")
+
+    kubectl("cordon", NODE)
+    try:
+        SYSTEM.delete(
+            "pod", plugin_pod["metadata"]["name"], f"--grace-period={10 * PATIENCE}", "--wait=false"
+        )
+        time.sleep(8)
+        assert plugins("ebs-csi-node") == [plugin]
+
+        # No other plugin starts while this one is there, so it is the one that unmounts.
+        ns.delete("pod", "app")
+        eventually(lambda: cloud.volume(volume).state == "available")
+        eventually(lambda: plugin not in plugins("ebs-csi-node"))
+    finally:
+        kubectl("uncordon", NODE)
+    eventually(lambda: plugins("ebs-csi-node"))
+    settle()
