@@ -26,7 +26,9 @@ async def _in_thread(threads: Executor, step: Callable[[], T]) -> T:
 class NodeWork:
     def __init__(self) -> None:
         # Apart, so that no number of slow statistics can hold up a mount. Threads start on demand.
-        self._changers = ThreadPoolExecutor(32, "change")
+        self._changers = ThreadPoolExecutor(
+            16, "change"
+        )  # more would only queue for the instance's bandwidth
         self._readers = ThreadPoolExecutor(4, "read")
         self._changes = Operations(outlive_callers=True)
         self._reads = Operations(outlive_callers=True)

@@ -101,7 +101,8 @@ def die_in_mkfs(volume, programs, share):
     programs.instead(
         f"mkfs.{volume.filesystem}",
         f"""truncate -r {volume.file} {rehearsal}
-        strace --seccomp-bpf -fo {trace} -e pwrite64 "$real" $(echo "$@" | sed 's|{volume.device}|{rehearsal}|')
+        elsewhere=$(echo "$@" | sed 's|{volume.device}|{rehearsal}|')
+        strace --seccomp-bpf -fo {trace} -e pwrite64 "$real" $elsewhere
         most=$(awk '/pwrite64/ && ++by_thread[$1] > most {{ most++ }} END {{ print most }}' {trace})
         count=$(( (most - 1) * {share} / 100 + 1 ))
         strace -fo {trace} -e pwrite64 -e inject=pwrite64:signal=KILL:when=$count "$real" "$@"

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import struct
 import tarfile
 
@@ -164,18 +165,26 @@ def test_a_failing_blkid_never_leads_to_a_format(make_volume, watched_node, prog
     volume.up().assert_intact()
 
 
-def test_a_disk_that_stops_reading_is_not_taken_for_blank(make_volume, watched_node, programs):
-    volume = used(make_volume(driver=watched_node))
-    aside = volume.folder / "aside"
-    sh("cp", volume.file, aside)
-    programs.instead("blkid", f"truncate -s0 {volume.file}; losetup -c {volume.device}; exit 2")
-    programs.forget()
-    with refused("UNAVAILABLE"):
-        volume.stage()
-    assert programs.calls() == ["blkid"]
-    sh("cp", aside, volume.file)
-    volume.resize(320 * MIB)
-    volume.up().assert_intact()
+@pytest.mark.parametrize("when", ["before the call", "as blkid starts"])
+def test_a_disk_that_stops_reading_is_not_taken_for_blank(make_volume, watched_node, programs, when):
+    """Real I/O errors: the disk's file lies on a filesystem that shuts down."""
+    floor, volume = make_volume("xfs").up(), used(make_volume(driver=watched_node))
+    sh("cp", volume.file, floor.target / "disk")
+    failing = sh("losetup", "--find", "--show", floor.target / "disk")
+    try:
+        volume.link.unlink()
+        volume.link.symlink_to(failing)
+        shut_down = f"{shutil.which('xfs_io')} -x -c 'shutdown -f' {floor.target}"
+        if when == "before the call":
+            sh("sh", "-c", shut_down)
+        else:
+            programs.instead("blkid", f'{shut_down}; "$real" "$@"')
+        programs.forget()
+        with refused("UNAVAILABLE", "cannot be read"):
+            volume.stage()
+        assert set(programs.calls()) <= {"blkid"}
+    finally:
+        sh("losetup", "--detach", failing)
 
 
 @pytest.mark.parametrize(
