@@ -9,7 +9,9 @@ demo: .venv/.sandbox disk-tools
 	$(BIN)/ebs-csi demo
 
 test: .venv/.dev disk-tools
-	for tool in csi-sanity csi-spec helm; do hack/tool $$tool >/dev/null || exit; done
+	hack/apt-install cryptsetup-bin fdisk git openssl strace
+	for tool in csi-sanity csi-spec helm kubernetes; do hack/tool $$tool >/dev/null || exit; done
+	hack/guest-kernel >/dev/null
 	$(BIN)/pytest --numprocesses=3 --dist=worksteal $(ARGS)
 
 lint: .venv/.dev
@@ -17,6 +19,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+soak: .venv/.dev
+	$(BIN)/python -m tests.safety.soak $(ARGS)
 
 bench: .venv/.dev
 	$(BIN)/python -m hack.bench.controller $(ARGS)

@@ -46,4 +46,7 @@ def configure(*, verbosity: int, as_json: bool) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter(as_json))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("botocore.credentials").setLevel(
+        logging.ERROR
+    )  # Its warnings can quote an external ID.
     logging.getLogger("csi_driver").setLevel(logging.DEBUG if verbosity >= 4 else logging.INFO)

@@ -10,6 +10,7 @@ from csi_driver.ebs.cloud import Cloud
 from csi_driver.errors import DriverError
 from csi_driver.rpc.controller import services
 from csi_driver.rpc.controller.base import Shared
+from csi_driver.rpc.controller.health_watch import watch_health
 from csi_driver.rpc.identity import ReadyCheck
 from csi_driver.rpc.server import Server
 from csi_driver.tags import TagPolicy
@@ -39,6 +40,8 @@ async def controller_services(
             asyncio.create_task(chore)
             for chore in (cloud.zones.connect(), cloud.clone_snapshots.sweep_forever())
         ]
+        if flags.http_endpoint:
+            chores.append(asyncio.create_task(watch_health(shared)))
         try:
             yield cloud.zones.check_ready
         finally:

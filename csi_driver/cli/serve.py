@@ -2,6 +2,8 @@
 
 import argparse
 import asyncio
+import ctypes
+import platform
 import signal
 from contextlib import AsyncExitStack
 
@@ -16,6 +18,8 @@ from csi_driver.rpc.server import Server
 from csi_driver.rpc.wire import csi_pb2 as csi
 
 log = Log(__name__)
+
+_M_ARENA_MAX = -8
 
 
 def parser_for(mode: str) -> Parser:
@@ -66,5 +70,8 @@ async def _serve(mode: str, flags: argparse.Namespace) -> None:
 
 def main(argv: list[str]) -> int:
     mode = argv[0]
+    if platform.libc_ver()[0] == "glibc":
+        # Python runs one thread at a time, so a heap for each thread only wastes memory.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     asyncio.run(_serve(mode, cli_flags.parse(parser_for(mode), argv[1:])))
     return 0

@@ -41,18 +41,26 @@ class Server:
 
     async def start(self, endpoint: Path | str) -> None:
         """Listen on a Unix socket that only our own user can open, or on `host:port`."""
-        if isinstance(endpoint, Path) and not os.access(endpoint.parent, os.W_OK):
-            raise FailedPrecondition(f"cannot listen on {endpoint}: its folder is missing or not writable")
-        umask = os.umask(0o177)
-        try:
-            self._server.add_insecure_port(f"unix:{endpoint}" if isinstance(endpoint, Path) else endpoint)
-        except RuntimeError as error:
-            raise FailedPrecondition(
-                f"cannot listen on {endpoint}: it is taken, or too long for a socket"
-            ) from error
-        finally:
-            os.umask(umask)
+        if isinstance(endpoint, str):
+            self._listen(endpoint, endpoint)
+        elif not os.access(endpoint.parent, os.W_OK) or (endpoint.exists() and not endpoint.is_socket()):
+            raise FailedPrecondition(f"cannot listen on {endpoint}: it must be a socket in a writable folder")
+        else:
+            # gRPC unlinks the name that it bound when it stops. By then a successor may have the endpoint.
+            bound = endpoint.with_name(f".{os.urandom(3).hex()}")
+            umask = os.umask(0o177)
+            try:
+                self._listen(f"unix:{bound}", endpoint)
+            finally:
+                os.umask(umask)
+            bound.rename(endpoint)
         await self._server.start()
+
+    def _listen(self, address: str, endpoint: Path | str) -> None:
+        try:
+            self._server.add_insecure_port(address)
+        except RuntimeError as error:
+            raise FailedPrecondition(f"cannot listen on {endpoint}: it is taken, or too long") from error
 
     async def drain(self) -> None:
         """Refuse new calls, and let those under way finish."""

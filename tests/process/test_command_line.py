@@ -81,3 +81,16 @@ def test_a_tcp_endpoint():
                 assert Client(channel).GetPluginInfo().name == "ebs.csi.aws.com"
         finally:
             process.terminate()
+
+
+def test_a_draining_driver_leaves_its_successors_socket_alone(cloud, start_driver):
+    old = start_driver("node", env=cloud.env())
+    first = old.socket.stat().st_ino
+    with subprocess.Popen([*OUR_DRIVER, "node", "--driver-name=new", f"--endpoint={old.endpoint}"]) as new:
+        try:
+            eventually(lambda: old.socket.stat().st_ino != first, seconds=60)
+            assert old.stop() == 0
+            with grpc.insecure_channel(old.endpoint) as channel:
+                assert Client(channel).GetPluginInfo().name == "new"
+        finally:
+            new.terminate()

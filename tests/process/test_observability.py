@@ -9,7 +9,7 @@ import grpc
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc
 
 from tests.support.controller import NO_VOLUME
-from tests.support.driver import refused
+from tests.support.driver import eventually, refused
 from tests.support.metrics import free_port, scrape
 
 
@@ -82,3 +82,21 @@ def test_each_rpc_is_traced(make_controller):
         assert names.get(timeout=30) == "/csi.v1.Controller/CreateVolume"
     finally:
         collector.stop(0).wait()
+
+
+def test_the_health_metric_follows_this_clusters_volumes_with_no_sidecar(make_controller):
+    port = free_port()
+    controller = make_controller(f"--http-endpoint=127.0.0.1:{port}", "--k8s-tag-cluster-id=blue", speed=100)
+    cloud = controller.cloud
+    ours, theirs = (
+        cloud.add_volume(tags={f"kubernetes.io/cluster/{name}": "owned"}).id for name in ("blue", "red")
+    )
+    for volume_id in (theirs, ours):
+        cloud.impair(volume_id)
+
+    def flagged():
+        return [sample.labels["volume_id"] for sample in scrape(port).get("aws_ebs_csi_volume_unhealthy", ())]
+
+    assert eventually(flagged) == [ours]
+    cloud.impair(ours, "ok")
+    eventually(lambda: not flagged())

@@ -1,0 +1,38 @@
+"""Keeps the health metric current in clusters where no sidecar calls the health RPCs."""
+
+import asyncio
+
+from csi_driver import tags
+from csi_driver.errors import DriverError
+from csi_driver.ids import VolumeId
+from csi_driver.logs import Log
+from csi_driver.resources import Volume
+from csi_driver.rpc.controller.base import Shared
+
+log = Log(__name__)
+
+_EVERY_SECONDS = 300  # as often as EC2 runs its status checks
+_FIRST_SECONDS = 60
+
+
+def _is_ours(volume: Volume, cluster_id: str) -> bool:
+    """The region's other volumes are not this cluster's to raise alerts about."""
+    marks = (tags.cluster_key(cluster_id),) if cluster_id else (tags.MANAGED, tags.PVC_NAME)
+    return any(mark in volume.tags for mark in marks)
+
+
+async def watch_health(shared: Shared) -> None:
+    reported: set[VolumeId] = set()
+    await asyncio.sleep(_FIRST_SECONDS)
+    while True:
+        try:
+            unhealthy = await shared.cloud.status.all_problems()
+            volumes = await asyncio.gather(*map(shared.cloud.volumes.look, unhealthy))
+        except DriverError as error:
+            log.warning("could not check the volumes' health", error=str(error))
+        else:
+            ours = {each.id for each in volumes if each and _is_ours(each, shared.policy.cluster_id)}
+            for volume_id in reported | ours:
+                shared.health.report(volume_id, unhealthy.get(volume_id, ()))
+            reported = ours
+        await asyncio.sleep(_EVERY_SECONDS)
