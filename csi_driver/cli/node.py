@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import ctypes
 import os
 import threading
 from collections.abc import AsyncIterator
@@ -27,8 +26,6 @@ from csi_driver.rpc.wire import csi_pb2 as csi
 
 log = Log(__name__)
 
-_M_ARENA_MAX = -8
-
 
 def _unless_negative(value: int) -> int | None:
     return value if value >= 0 else None
@@ -50,8 +47,6 @@ def _watch_taint(flags: argparse.Namespace) -> None:
 
 @asynccontextmanager
 async def node_services(server: Server, flags: argparse.Namespace) -> AsyncIterator[None]:
-    # The C library would give each thread a heap of its own, though Python runs one at a time.
-    ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     devices.udev()  # a missing library should stop the start, not the first mount
     metadata, work = MetadataSources(flags), NodeWork()
     info = NodeInfo(
