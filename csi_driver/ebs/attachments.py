@@ -12,7 +12,14 @@ from csi_driver.ebs.clock import SETTLE_SECONDS
 from csi_driver.ebs.detachments import Detachments
 from csi_driver.ebs.instances import Instances, Slots
 from csi_driver.ebs.step_times import StepTimes
-from csi_driver.errors import DriverError, FailedPrecondition, NotFound, ResourceExhausted, Unavailable
+from csi_driver.errors import (
+    Aborted,
+    DriverError,
+    FailedPrecondition,
+    NotFound,
+    ResourceExhausted,
+    Unavailable,
+)
 from csi_driver.ids import InstanceId, VolumeId
 from csi_driver.logs import Log
 from csi_driver.resources import Attachment, Volume
@@ -36,6 +43,7 @@ class Attachments:
             detachments,
         )
         self._times = StepTimes()
+        self._checked_by_us: set[VolumeId] = set()
 
     async def attach(self, volume_id: VolumeId, instance_id: InstanceId, *, shared: bool) -> str:
         """Return the device name once the volume is attached. Only a `shared` one may be elsewhere too."""
@@ -44,9 +52,22 @@ class Attachments:
         )
         if traits is None:
             volumes.required(volume_id, None)
-        # EC2 would let a Multi-Attach volume's filesystem be mounted on a second node.
-        exclusive_by_us = bool(traits and traits.multi_attach and not shared)
-        send = volume_id not in slots.instance.volumes.values() and not exclusive_by_us
+        if shared or not (traits and traits.multi_attach):
+            return await self._attach(
+                volume_id, slots, shared, volume_id not in slots.instance.volumes.values()
+            )
+        # EC2 would let a Multi-Attach volume's filesystem be mounted on a second node, so we look
+        # first, for one node at a time.
+        if volume_id in self._checked_by_us:
+            raise Aborted("it is being attached to another node; this one will be retried")
+        self._checked_by_us.add(volume_id)
+        try:
+            return await self._attach(volume_id, slots, shared, send=False)
+        finally:
+            self._checked_by_us.remove(volume_id)
+
+    async def _attach(self, volume_id: VolumeId, slots: Slots, shared: bool, send: bool) -> str:
+        instance_id = slots.instance.id
         for _ in range(_ROUNDS):
             failure: DriverError | None = None
             if send:
@@ -78,7 +99,10 @@ class Attachments:
                 send = False
             else:
                 log.warning("clearing an attachment", volume=volume_id, device=ours.device, state=ours.state)
-                await self._detachments.detach(volume_id, instance_id)
+                try:
+                    await self._detachments.detach(volume_id, instance_id)
+                except DriverError as error:
+                    raise Unavailable(f"an attachment that is {ours.state} is in the way: {error}") from error
                 slots.stuck_name = ours.device
                 send = True
         raise Unavailable(f"the attachment to {instance_id} keeps changing or sticking; it will be retried")

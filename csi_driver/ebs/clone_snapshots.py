@@ -36,7 +36,7 @@ class CloneSnapshots:
         return await self._snapshots.completed(snapshot, f"the clone of {source} to another zone")
 
     async def remove(self, clone: str) -> None:
-        found = await self._snapshots.look_up(by_tag(tags.SNAPSHOT_NAME, _name(clone)))
+        found = await self._snapshots.watcher.look_after_own_changes(by_tag(tags.SNAPSHOT_NAME, _name(clone)))
         await self._snapshots.discard([each for each in found if TEMPORARY_TAG in each.tags])
 
     async def sweep_forever(self) -> None:

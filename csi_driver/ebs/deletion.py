@@ -30,11 +30,9 @@ class Deletion:
 
     async def delete(self, volume_id: VolumeId) -> None:
         traits = await self._volumes.traits(volume_id)
-        if (
-            traits
-            and traits.snapshot_before_delete
-            and (volume := await self._volumes.look_settled(volume_id))
-        ):
+        if traits and traits.snapshot_before_delete:
+            if (volume := await self._volumes.look_settled(volume_id)) is None:
+                return
             await self._take_final_snapshot(volume)
         await self.delete_now(volume_id)
 
@@ -52,8 +50,9 @@ class Deletion:
                 # Also the answer for a volume being deleted, and under some policies for a missing one.
                 if volume := await self._volumes.look_settled(volume_id):
                     _check_detached(volume)
-                    if error.reason == "VolumeInUse":
-                        raise Unavailable("it was still detaching; the retry deletes it") from error
+                if error.reason == "VolumeInUse":
+                    raise Unavailable("it was still detaching; the retry deletes it") from error
+                if volume:
                     raise
             return
 

@@ -17,6 +17,8 @@ from csi_driver.resources import Attachment, Volume
 _COUNT_FROM_SECONDS = 60
 _BUSY_PATIENCE_SECONDS = 30
 _PATIENCE_SECONDS = 300
+_NOT_ATTACHED = ("IncorrectState", "InvalidAttachment.NotFound")
+_CLOCK_ROUNDING_SECONDS = 0.5  # of AWS's clock, which tells only whole seconds
 
 
 @dataclass(slots=True)
@@ -46,9 +48,9 @@ class Detachments:
         self._pending: LRUCache[tuple[str, str], _Pending] = LRUCache(4096)
 
     async def detach(self, volume_id: VolumeId, instance_id: InstanceId) -> None:
-        pair = (volume_id, instance_id)
-        while attachment := await self._send(volume_id, instance_id):
-            began_now = pair not in self._pending
+        pair, accepted = (volume_id, instance_id), False
+        while attachment := await self._send(volume_id, instance_id, accepted):
+            began_now, accepted = pair not in self._pending, True
             pending = self._pending.setdefault(pair, _Pending(pair))
             if await self._completes(volume_id, instance_id, attachment, pending, began_now):
                 break
@@ -56,14 +58,14 @@ class Detachments:
             self._pending.pop(pair).end()
         self._instances.note_detached(instance_id, volume_id)
 
-    async def _send(self, volume_id: VolumeId, instance_id: InstanceId) -> Attachment | None:
+    async def _send(self, volume_id: VolumeId, instance_id: InstanceId, accepted: bool) -> Attachment | None:
         """The attachment that is now on its way out, or None if there is none."""
         try:
             reply = await self._aws.call("ec2:DetachVolume", VolumeId=volume_id, InstanceId=instance_id)
         except NotFound:
             return None
         except DriverError as error:
-            if error.reason != "InvalidAttachment.NotFound":
+            if not (accepted and error.reason in _NOT_ATTACHED):
                 await self._check_detached(volume_id, instance_id, error)
             return None
         return volumes.parse_attachment(reply)
@@ -71,19 +73,17 @@ class Detachments:
     async def _check_detached(
         self, volume_id: VolumeId, instance_id: InstanceId, refusal: DriverError
     ) -> None:
-        # IncorrectState is EC2's answer for an available volume, but also for a running instance's root.
-        incorrect_state = refusal.reason == "IncorrectState"
-        for look in (self._volumes.look, self._volumes.look_settled)[0 if incorrect_state else 1 :]:
-            volume = await look(volume_id)
-            if volume is None or volume.attachment_to(instance_id) is None:
-                return
-        if await self._instances.look(instance_id) is None:
+        """No refusal is proof: a root gets IncorrectState too, and a dead replica's attach may yet land."""
+        if (instance := await self._instances.look(instance_id)) is None:
             return
-        if incorrect_state:
-            raise FailedPrecondition(
-                f"EC2 will not detach it from {instance_id}, whose root it may be: {refusal}"
-            )
-        raise refusal
+        volume = await self._volumes.look_settled(volume_id)
+        if volume is None or (attachment := volume.attachment_to(instance_id)) is None:
+            return
+        if refusal.reason not in _NOT_ATTACHED:
+            raise refusal
+        if attachment.device == instance.root_device:
+            raise FailedPrecondition(f"it is the root disk of {instance_id}; stop the instance to detach it")
+        raise Unavailable(f"it is {attachment.state} after all, and the retry detaches it: {refusal}")
 
     async def _completes(
         self,
@@ -94,7 +94,7 @@ class Detachments:
         began_now: bool,
     ) -> bool:
         """False if the read that shows it gone could be from before it was attached: then ask EC2 again."""
-        age, last_read = self._aws.age(attachment.since), 0.0
+        age, last_read = self._aws.age(attachment.since) - _CLOCK_ROUNDING_SECONDS, 0.0
 
         def left(found: list[Volume]) -> Attachment | None:
             return found[0].attachment_to(instance_id) if found else None

@@ -91,6 +91,12 @@ def translate(action: str, error: Exception) -> errors.DriverError:
             "or raise the IMDS hop limit to 2 to use the node's role",
             reason="NoCredentials",
         )
+    if type(error) is exceptions.HTTPClientError:  # Its text may quote a header, which holds credentials.
+        return NoAnswer(
+            f"{action} failed in the HTTP client ({type(error.kwargs['error']).__name__}); "
+            "check the AWS credentials for stray characters, such as a line break",
+            reason="HTTPClientError",
+        )
     if isinstance(error, exceptions.ConnectionError | exceptions.HTTPClientError | ResponseParserError):
         return NoAnswer(
             f"{action} got no answer ({str(error)[:200]}); check the route or VPC endpoint to that service",
@@ -108,6 +114,7 @@ def _from_reply(action: str, error: exceptions.ClientError) -> errors.DriverErro
             reason=code,
         )
     if error.operation_name != action.partition(":")[2]:  # raised while credentials were fetched
+        said = "a value is malformed" if code == "ValidationError" else said  # It quotes the external ID.
         return errors.Unavailable(
             f"sts:{error.operation_name} failed ({code}: {said}); "
             "check the role's trust policy and external ID",

@@ -10,7 +10,7 @@ from cachetools import LRUCache
 from csi_driver.device_names import DeviceNames
 from csi_driver.ebs.aws import MAX_FILTER_VALUES, Aws, Reply, filters
 from csi_driver.ebs.watcher import Key, Watcher
-from csi_driver.errors import NotFound, PermissionDenied
+from csi_driver.errors import DriverError, NotFound, Unfinished
 from csi_driver.ids import InstanceId, VolumeId
 from csi_driver.operations import Operations
 
@@ -125,6 +125,8 @@ class Instances:
         try:
             reply = await self._aws.call("ec2:DescribeInstanceTypes", InstanceTypes=[instance_type])
             cards = reply["InstanceTypes"][0].get("EbsInfo", {}).get("MaximumEbsCards", 1)
-        except PermissionDenied:
-            cards = 1  # Older policies lack the action; EC2 then uses the first card.
+        except Unfinished:
+            raise
+        except DriverError:
+            cards = 1  # Older policies lack the action, and a new type may be unlisted: use the first card.
         self._card_counts[instance_type] = max(cards, 1)

@@ -17,10 +17,9 @@ async def check_key(aws: Aws, key: str) -> str | None:
             f"KMS key {quoted(key)} does not exist in this region: set kmsKeyId to a key ID, "
             "alias/NAME, or the ARN of either (another account's key needs its ARN)"
         ) from error
-    if (found["KeySpec"], found["KeyUsage"]) != ("SYMMETRIC_DEFAULT", "ENCRYPT_DECRYPT"):
+    if found["KeySpec"] != "SYMMETRIC_DEFAULT":  # Such a key can only be for encryption.
         raise InvalidArgument(
-            f"KMS key {quoted(key)} is {found['KeySpec']} for {found['KeyUsage']}: "
-            "EBS needs a symmetric encryption key"
+            f"KMS key {quoted(key)} is {found['KeySpec']}: EBS needs a symmetric encryption key"
         )
     if found["KeyState"] != "Enabled":
         raise FailedPrecondition(

@@ -45,6 +45,13 @@ class _Batch:
     closed: asyncio.Event = field(default_factory=asyncio.Event)
 
 
+def _changed(volume: Volume, change: Reply) -> Volume:
+    targets = {name: change[key] for name, key in _TARGETS.items() if change.get(key)}
+    # The change may be an older one than the volume shows, and no volume shrinks.
+    targets["size_gib"] = max(targets.get("size_gib", 0), volume.size_gib)
+    return dataclasses.replace(volume, **targets)
+
+
 class Modifications:
     def __init__(self, aws: Aws, all_volumes: volumes.Volumes, ceilings: IopsCeilings, window: float) -> None:
         self._aws, self._volumes, self._ceilings, self._window = aws, all_volumes, ceilings, window
@@ -74,8 +81,9 @@ class Modifications:
     async def modify(self, volume_id: VolumeId, change: Modification) -> None:
         arrived = now()
         volume = await self._current(volume_id)
-        # A new IOPS ratio changes nothing by itself, but must count for an expand in the same batch.
-        if volume_id in self._open or await self._differences(_Batch(volume, None, change)):
+        await self._differences(_Batch(volume, None, change))  # A bad request must not join a good one.
+        # Tags alone need no change, but the IOPS ratio in them must count for an expand in the batch.
+        if volume_id in self._open or change.type or change.iops or change.throughput or change.iops_per_gb:
             batch = self._join(volume)
             batch.change = change
             await self._run(batch, arrived)
@@ -104,13 +112,18 @@ class Modifications:
                 del self._open[batch.volume.id]
 
     async def _apply(self, batch: _Batch, close_at: float) -> None:
+        settled_at = now() + SETTLE_SECONDS
         with suppress(TimeoutError):
             async with asyncio.timeout_at(close_at):
                 await batch.closed.wait()
         batch.closed.set()
         volume_id, key = batch.volume.id, Key(_BY_ID, batch.volume.id)
         if not (differences := await self._differences(batch)):
-            return
+            # The read may be from before a change that another replica made a moment ago.
+            await asyncio.sleep(settled_at - now())
+            batch.volume = await self._current(volume_id)
+            if not (differences := await self._differences(batch)):
+                return
         await self._check_may_change(volume_id)
         try:
             reply = await self._aws.call("ec2:ModifyVolume", VolumeId=volume_id, **differences)
@@ -130,6 +143,10 @@ class Modifications:
             raise FailedPrecondition(
                 f"EC2 could not change it: {ours.get('StatusMessage', 'no reason given')}"
             )
+        # Whatever a stale read showed to be right already was left out. EC2's reply has the truth.
+        batch.volume = _changed(batch.volume, ours)
+        if await self._differences(batch):
+            raise Unavailable("another change came just before this one; the retry makes up the rest")
 
     async def _check_may_change(self, volume_id: VolumeId) -> None:
         if refusal := self._daily_limit.get(volume_id):
@@ -152,9 +169,7 @@ class Modifications:
         latest = await self._await_usable(changes[0], began_now=False)
         if latest["ModificationState"] == "failed":
             return volume if latest is changes[0] else await self._volumes.get(volume_id)
-        return dataclasses.replace(
-            volume, **{name: latest[key] for name, key in _TARGETS.items() if latest.get(key)}
-        )
+        return _changed(volume, latest)
 
     async def _await_usable(self, change: Reply, *, began_now: bool) -> Reply:
         def usable(found: list[Reply]) -> bool:
@@ -162,7 +177,7 @@ class Modifications:
             for each in found:
                 later_by = (each["StartTime"] - change["StartTime"]).total_seconds()
                 same = later_by > -1 and all(each.get(key) == change.get(key) for key in _TARGETS.values())
-                return (same or later_by > 1) and each["ModificationState"] != "modifying"
+                return bool((same or later_by > 1) and each["ModificationState"] != "modifying")
             return False
 
         if usable([change]):

@@ -40,11 +40,15 @@ def place_of(volume: Volume) -> Placement:
     return Placement(volume.zone, volume.zone_id, volume.outpost_arn)
 
 
+def source_of(volume: Volume) -> str | None:
+    return volume.source_volume_id or volume.tags.get(CLONED_FROM_TAG) or volume.snapshot_id
+
+
 async def mismatch(aws: Aws, order: Order, volume: Volume) -> str | None:
     """How an existing volume fails the order, if it does."""
     wanted, size = order.parameters, volume.size_gib * GIB
     performance = volume_types.for_create(wanted, volume.size_gib)
-    source = volume.source_volume_id or volume.tags.get(CLONED_FROM_TAG) or volume.snapshot_id
+    source = source_of(volume)
     if size < order.required_bytes or 0 < order.limit_bytes < size:
         return f"has {volume.size_gib} GiB"
     if volume.type != wanted.type:

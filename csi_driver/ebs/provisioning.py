@@ -10,10 +10,11 @@ from collections.abc import Sequence
 from cachetools import TTLCache
 
 from csi_driver import tags
-from csi_driver.ebs import kms, orders, volumes
+from csi_driver.ebs import kms, orders, rivals, volumes
 from csi_driver.ebs.aws import Aws, Reply
 from csi_driver.ebs.clock import SETTLE_SECONDS, now
 from csi_driver.ebs.deletion import Deletion
+from csi_driver.ebs.known_names import KnownNames
 from csi_driver.ebs.orders import Order
 from csi_driver.ebs.step_times import StepTimes
 from csi_driver.errors import (
@@ -47,11 +48,12 @@ class Provisioning:
         self._aws, self._watcher, self._planner, self._deletion = aws, all_volumes.watcher, planner, deletion
         self._times = {"ec2:CreateVolume": StepTimes(), "ec2:CopyVolumes": StepTimes()}
         self._generations: TTLCache[str, int] = TTLCache(4096, 3600, now)
+        self._names = KnownNames(aws)
 
     async def provision(self, order: Order) -> Volume:
         key = volumes.by_name(order.name)
         made = None
-        if await self._watcher.look_after_own_changes(key):
+        if not self._names.first_sight(order.name) and await self._watcher.look_after_own_changes(key):
             found = await self._settled(order)  # What was found may be deleted, or have a twin.
         else:
             found = []
@@ -63,6 +65,8 @@ class Provisioning:
             except DriverError:
                 # After a final code the provisioner forgets the claim, so first rule out an earlier attempt.
                 if not (found := await self._settled(order)):
+                    if order.source_id:
+                        await self._planner.clone_snapshots.remove(order.name)
                     raise
         volume = await self._keep_one(order, found)
         if volume.id != made and (difference := await self._mismatch(order, volume)):
@@ -127,7 +131,9 @@ class Provisioning:
         if state(found) == "creating":
             raise Unavailable(f"{volume.id} is still being created; it will be waited for again")
         if state(found) not in (None, "deleting", "deleted"):
-            return _ours(order, found)
+            # The token has found an earlier attempt, whose twin may be younger than this read.
+            replayed = volume.state != "creating"
+            return (replayed and await self._settled(order)) or _ours(order, found)
         # Unseen or dropped? Replaying the token asks EC2 itself.
         try:
             again = await self._send(order, action, parameters)
@@ -140,31 +146,25 @@ class Provisioning:
         raise _dropped(order, volume)
 
     async def _keep_one(self, order: Order, found: list[Volume]) -> Volume:
-        """Wait until none is still being made, keep the one that a caller can have been given, delete spares."""
-
-        def made(seen: Sequence[Volume]) -> bool:
-            return all(each.state != "creating" for each in seen)
-
-        if not made(found):
-            awaited = {each.id for each in found}
+        """Keep the one that a caller can have been given, and delete those that nobody can have."""
+        key, ids = volumes.by_name(order.name), {each.id for each in found}
+        if not _all_made(found):
             seen = await self._watcher.until(
-                volumes.by_name(order.name),
+                key,
                 lambda seen, waited: (
-                    made(seen) and (awaited <= {each.id for each in seen} or waited > SETTLE_SECONDS)
+                    _all_made(seen) and (ids <= {each.id for each in seen} or waited > SETTLE_SECONDS)
                 ),
                 self._times["ec2:CreateVolume"],
                 patience=_PATIENCE_SECONDS,
             )
             found = _ours(order, seen)
-            if not found or not made(found):
-                raise Unavailable(
-                    f"{', '.join(sorted(awaited))} has not become available; it will be retried"
-                )
-        kept, *spares = sorted(
-            found, key=lambda each: (not each.attachments, not each.usable, each.created, each.id)
-        )
-        for volume in spares if kept.usable else found:
-            if not volume.attachments:
+        if len(found) > 1:
+            found = _ours(order, await rivals.confirmed(self._aws, self._watcher, key, found))
+        if not found or not _all_made(found):
+            raise Unavailable(f"{', '.join(sorted(ids))} has not become available; it will be retried")
+        kept = min(found, key=lambda each: (not each.attachments, not each.usable, each.created, each.id))
+        for volume in found:
+            if _is_spare(volume, kept):
                 log.warning(
                     "deleting a spare or failed volume", name=order.name, volume=volume.id, state=volume.state
                 )
@@ -177,6 +177,17 @@ class Provisioning:
         if not kept.usable:
             raise Unavailable(f"{kept.id} went to the state {kept.state} in EC2; the retry makes another")
         return kept
+
+
+def _all_made(found: Sequence[Volume]) -> bool:
+    return all(each.state != "creating" for each in found)
+
+
+def _is_spare(volume: Volume, kept: Volume) -> bool:
+    """A backup program restores a volume with its tags, so a twin also has the same source."""
+    younger = (volume.created, volume.id) > (kept.created, kept.id)
+    twin = younger and orders.source_of(volume) == orders.source_of(kept)
+    return not volume.attachments and (twin or not volume.usable)
 
 
 def _ours(order: Order, found: Sequence[Volume]) -> list[Volume]:

@@ -8,7 +8,8 @@ import asyncio
 import hashlib
 import re
 import secrets
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Collection, Sequence
+from datetime import datetime
 
 from csi_driver import DRIVER_NAME, tags
 from csi_driver.ebs import tagging
@@ -19,7 +20,7 @@ from csi_driver.ebs.volumes import Volumes
 from csi_driver.errors import Aborted, AlreadyExists, FailedPrecondition, InvalidArgument, NotFound, quoted
 from csi_driver.ids import InstanceId, SnapshotId, VolumeId
 from csi_driver.parameters import SnapshotParameters
-from csi_driver.resources import Snapshot
+from csi_driver.resources import Snapshot, Volume
 
 _SOURCES_TAG = f"{DRIVER_NAME}/group-sources"  # a digest of the volumes asked for
 _TAKE_TAG = f"{DRIVER_NAME}/group-take"  # tells one call's snapshots from another's
@@ -28,6 +29,10 @@ _UNFINISHED_FOR_SECONDS = 3600  # well over the sidecar's longest pause between 
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def _sources(volume_ids: Collection[VolumeId]) -> str:
+    return _digest(",".join(sorted(volume_ids)))
 
 
 def id_for(name: str) -> str:
@@ -47,24 +52,31 @@ class SnapshotGroups:
     async def take(
         self, name: str, volume_ids: frozenset[VolumeId], wanted: SnapshotParameters
     ) -> list[Snapshot]:
-        group_id, sources = id_for(name), _digest(",".join(sorted(volume_ids)))
+        group_id, own_takes = id_for(name), set[str]()
         key = by_tag(GROUP_TAG, group_id)
-        found = await self._snapshots.take_once(
-            key, lambda: self._send(group_id, sources, volume_ids, wanted)
-        )
-        if not _complete_take(found, volume_ids):  # Members come into view one by one.
-            found = await self._snapshots.watcher.look_settled(key)
-        if any(each.tags.get(_SOURCES_TAG) != sources for each in found):
+
+        def send() -> Awaitable[list[Reply]]:
+            own_takes.add(take := secrets.token_hex(8))
+            return self._send(group_id, take, volume_ids, wanted)
+
+        found = await self._snapshots.take_once(key, send)
+        if len(_takes(found)) > 1 or not _complete_take(found, volume_ids):  # Members show one by one.
+            found = await self._snapshots.confirmed(key, found)
+        if any(each.tags.get(_SOURCES_TAG) != _sources(volume_ids) for each in found):
             raise AlreadyExists(f"the name is taken by {group_id}, a group snapshot of other volumes")
         members = _complete_take(found, volume_ids)
-        if not members and any(self._aws.age(each.created) > _UNFINISHED_FOR_SECONDS for each in found):
+        asked_for = [each for each in found if each.volume_id in volume_ids]
+        await self._snapshots.discard([each for each in found if each not in asked_for])
+        if members:
+            await self._snapshots.discard_spares([each for each in asked_for if each not in members], members)
+            return members
+        earlier = [each for each in asked_for if each.tags.get(_TAKE_TAG) not in own_takes]
+        if earlier and await self._was_complete(earlier[0], volume_ids):
             raise FailedPrecondition(
                 f"a snapshot of {group_id} has been deleted; delete the group and take another"
             )
-        await self._snapshots.discard([each for each in found if each not in members])
-        if not members:
-            raise Aborted("a volume was detached while the group snapshot was taken; it will be taken again")
-        return members
+        await self._snapshots.discard(asked_for)
+        raise Aborted("a volume was detached while the group snapshot was taken; it will be taken again")
 
     async def members(self, group_id: str, expected: Collection[SnapshotId]) -> list[Snapshot]:
         """The group's snapshots, of which the caller may know some that are already deleted."""
@@ -72,6 +84,10 @@ class SnapshotGroups:
         found = await self._snapshots.watcher.look(key)
         if {each.id for each in found} != set(expected) or not found:
             found = await self._snapshots.watcher.look_settled(key)
+        named = [each for each in found if each.id in expected]
+        sources = _sources({each.volume_id for each in named})
+        if named and len(named) == len(expected) and named[0].tags.get(_SOURCES_TAG) == sources:
+            return named  # Any others are discarded ones, which show until they complete.
         ids = {each.id for each in found}
         if expected:
             strangers = await asyncio.gather(*map(self._snapshots.find, set(expected) - ids))
@@ -79,14 +95,23 @@ class SnapshotGroups:
                 raise InvalidArgument(f"snapshot_ids and {group_id} differ in {', '.join(sorted(odd))}")
         return found
 
+    async def _was_complete(self, member: Snapshot, volume_ids: frozenset[VolumeId]) -> bool:
+        """Whether a take that lacks a volume may have had it, and so may have been given to a caller."""
+        if self._aws.age(member.created) > _UNFINISHED_FOR_SECONDS:
+            return True
+        volumes = await asyncio.gather(*map(self._volumes.look, volume_ids))
+        return bool(
+            set.intersection(*(_holders(each, member.created) if each else set() for each in volumes))
+        )
+
     async def _send(
-        self, group_id: str, sources: str, volume_ids: frozenset[VolumeId], wanted: SnapshotParameters
+        self, group_id: str, take: str, volume_ids: frozenset[VolumeId], wanted: SnapshotParameters
     ) -> list[Reply]:
         instance = await self._instances.get(await self._common_instance(volume_ids))
         root = instance.volumes.get(instance.root_device)
         others = sorted(set(instance.volumes.values()) - volume_ids - {root})
         marks = {key: value for key, value in wanted.tags.items() if key != tags.SNAPSHOT_NAME}
-        marks |= {GROUP_TAG: group_id, _SOURCES_TAG: sources, _TAKE_TAG: secrets.token_hex(8)}
+        marks |= {GROUP_TAG: group_id, _SOURCES_TAG: _sources(volume_ids), _TAKE_TAG: take}
         try:
             reply = await self._aws.call(
                 "ec2:CreateSnapshots",
@@ -105,10 +130,7 @@ class SnapshotGroups:
 
     async def _common_instance(self, volume_ids: frozenset[VolumeId]) -> InstanceId:
         volumes = await asyncio.gather(*map(self._volumes.get, sorted(volume_ids)))
-        holders = [
-            {each.instance_id for each in volume.attachments if each.instance_id and each.state == "attached"}
-            for volume in volumes
-        ]
+        holders = list(map(_holders, volumes))
         if common := set.intersection(*holders):
             return min(common)
         places = "; ".join(
@@ -121,10 +143,23 @@ class SnapshotGroups:
         )
 
 
-def _complete_take(found: Sequence[Snapshot], volume_ids: frozenset[VolumeId]) -> list[Snapshot]:
-    """The wanted snapshots of the earliest call that got them all."""
+def _holders(volume: Volume, since: datetime | None = None) -> set[InstanceId]:
+    return {
+        each.instance_id
+        for each in volume.attachments
+        if each.instance_id and each.state == "attached" and (since is None or each.since <= since)
+    }
+
+
+def _takes(found: Sequence[Snapshot]) -> list[list[Snapshot]]:
+    """Each call's snapshots, the earliest first."""
     takes: dict[str | None, list[Snapshot]] = {}
     for snapshot in sorted(found, key=lambda each: (each.created, each.id)):
-        if snapshot.volume_id in volume_ids:
-            takes.setdefault(snapshot.tags.get(_TAKE_TAG), []).append(snapshot)
-    return next((take for take in takes.values() if len(take) == len(volume_ids)), [])
+        takes.setdefault(snapshot.tags.get(_TAKE_TAG), []).append(snapshot)
+    return list(takes.values())
+
+
+def _complete_take(found: Sequence[Snapshot], volume_ids: frozenset[VolumeId]) -> list[Snapshot]:
+    """The wanted snapshots of the earliest call that got them all."""
+    takes = _takes([each for each in found if each.volume_id in volume_ids])
+    return next((take for take in takes if len(take) == len(volume_ids)), [])

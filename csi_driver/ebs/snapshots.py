@@ -7,11 +7,12 @@ look again once reads have settled. EC2's own 15 s between snapshots of a volume
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 
-from cachetools import LRUCache
+from cachetools import LRUCache, TTLCache
 
 from csi_driver import DRIVER_NAME, tags
-from csi_driver.ebs import tagging
+from csi_driver.ebs import rivals, tagging
 from csi_driver.ebs.aws import Aws, Reply, filters
+from csi_driver.ebs.clock import SETTLE_SECONDS, now
 from csi_driver.ebs.failures import NoAnswer
 from csi_driver.ebs.step_times import StepTimes
 from csi_driver.ebs.watcher import Key, Watcher
@@ -27,6 +28,8 @@ FINAL_TAG = f"{DRIVER_NAME}/final-snapshot-of"
 _BY_ID = "snapshot-id"
 _TRIES = 6  # with a settled read after each, enough to outlast EC2's 15 s
 _COMPLETION_PATIENCE_SECONDS = 45  # under the sidecars' timeout, so that the user hears why
+# Under a sidecar's 15 s lease, so that no other replica can have led, and deleted it, since we saw it.
+_REMEMBERED_SECONDS = 10
 
 
 def by_id(snapshot_id: SnapshotId) -> Key:
@@ -73,7 +76,7 @@ class Snapshots:
     def __init__(self, aws: Aws) -> None:
         self._aws = aws
         self._times = StepTimes()
-        self._seen_settled: LRUCache[SnapshotId, bool] = LRUCache(4096)
+        self._seen_settled: TTLCache[SnapshotId, bool] = TTLCache(4096, _REMEMBERED_SECONDS, now)
         self._deleted: LRUCache[SnapshotId, bool] = LRUCache(4096)
 
         def tag(key: str) -> Callable[[Snapshot], str | None]:
@@ -98,14 +101,13 @@ class Snapshots:
             return snapshot
         raise NotFound(f"snapshot {snapshot_id} does not exist in this region, or is not shared with us")
 
-    async def look_up(self, key: Key) -> list[Snapshot]:
+    async def _look_up(self, key: Key) -> list[Snapshot]:
         """What carries this tag, safe from a read that misses our own work or shows deleted snapshots."""
         found = await self.watcher.look(key)
         if not found and self.watcher.unsettled_seconds(key):
             found = await self.watcher.look_after_own_changes(key)
         if any(snapshot.id not in self._seen_settled for snapshot in found):
             found = await self.watcher.look_settled(key)
-        self._seen_settled.update((snapshot.id, True) for snapshot in found)
         return found
 
     async def take_once(
@@ -115,21 +117,27 @@ class Snapshots:
         counts: Callable[[Snapshot], bool] = lambda _: True,
     ) -> list[Snapshot]:
         """The snapshots under `key` that count, made by `send` if there are none."""
-        found = list(filter(counts, await self.look_up(key)))
+        looked_at = now()
+        found = list(filter(counts, await self._look_up(key)))
         for tries_left in reversed(range(_TRIES)):
             if found:
                 break
             try:
                 found = [parse(item) for item in await send()]
             except DriverError as error:
+                looked_at = now() + SETTLE_SECONDS
                 found = list(filter(counts, await self.watcher.look_settled(key)))
                 passing = (
                     isinstance(error, NoAnswer) or error.reason == "SnapshotCreationPerVolumeRateExceeded"
                 )
                 if not found and not (passing and tries_left):
                     raise
+                continue
             finally:
                 self.watcher.touch(key)
+            if now() - looked_at > SETTLE_SECONDS:  # Held up, it may have outlasted EC2's 15 s.
+                seen = filter(counts, await self.watcher.look_settled(key))
+                found = list({each.id: each for each in (*found, *seen)}.values())
         for snapshot in found:
             self._seen_settled[snapshot.id] = True
             self.watcher.touch(by_id(snapshot.id))
@@ -151,17 +159,32 @@ class Snapshots:
         self, name: str, volume_id: VolumeId, with_tags: Mapping[str, str], outpost_arn: str | None = None
     ) -> Snapshot:
         """The one snapshot with this name. Its content is fixed, though it may not be ready yet."""
-        found = await self.take_once(
-            by_tag(tags.SNAPSHOT_NAME, name), lambda: self.send(volume_id, with_tags, outpost_arn)
-        )
+        key = by_tag(tags.SNAPSHOT_NAME, name)
+        found = await self.take_once(key, lambda: self.send(volume_id, with_tags, outpost_arn))
+        if len(found) > 1:
+            found = await self.confirmed(key, found)
         # A copy of a snapshot can keep its tags, so only one of the same volume is a spare.
         ours = sorted(
             (each for each in found if each.volume_id == volume_id), key=lambda s: (s.created, s.id)
         )
         if not ours:
             raise AlreadyExists(f"the name is taken by {found[0].id}, a snapshot of {found[0].volume_id}")
-        await self.discard(ours[1:])
+        await self.discard_spares(ours[1:], kept=ours[:1])
         return ours[0]
+
+    async def confirmed(self, key: Key, found: Sequence[Snapshot]) -> list[Snapshot]:
+        if seen := await rivals.confirmed(self._aws, self.watcher, key, found):
+            return seen
+        raise Unavailable(f"{found[0].id} has been deleted meanwhile; another will be taken")
+
+    async def discard_spares(self, spares: Sequence[Snapshot], kept: Sequence[Snapshot]) -> None:
+        # A snapshot deleted while pending shows until it completes, and its successor is no spare.
+        if spares and (pending := [each.id for each in kept if each.state == "pending"]):
+            raise Unavailable(
+                f"{pending[0]} and {spares[0].id} have the same name; "
+                "one is kept once the first has completed, and nothing needs doing"
+            )
+        await self.discard(spares)
 
     async def completed(self, snapshot: Snapshot, waiting_for: str) -> Snapshot:
         """Wait for a snapshot that the driver took for its own use. One that fails is deleted."""

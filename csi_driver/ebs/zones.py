@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Collection
 
 from csi_driver.ebs.aws import Aws, Reply
-from csi_driver.errors import DriverError, FailedPrecondition, InvalidArgument, quoted
+from csi_driver.errors import DriverError, FailedPrecondition, InvalidArgument, Unavailable, quoted
 from csi_driver.logs import Log
 
 log = Log(__name__)
@@ -52,13 +52,16 @@ class Zones:
     async def check_exist(self, names: Collection[str]) -> None:
         if set(names) <= {zone["ZoneName"] for zone in self._zones}:
             return
-        known = sorted(zone["ZoneName"] for zone in await self._fetch())
+        try:
+            known = sorted(zone["ZoneName"] for zone in await self._fetch())
+        except DriverError as error:  # Never final: an earlier attempt may have taken the snapshot.
+            raise Unavailable(str(error)) from error
         for name in names:
             if name not in known:
                 raise InvalidArgument(f"zone {quoted(name)} is not one of this region's: {', '.join(known)}")
 
     async def _fetch(self) -> list[Reply]:
-        self._zones = (await self._aws.call("ec2:DescribeAvailabilityZones"))["AvailabilityZones"]
+        self._zones = list((await self._aws.call("ec2:DescribeAvailabilityZones"))["AvailabilityZones"])
         return self._zones
 
     def _not_ready(self, trouble: str) -> None:

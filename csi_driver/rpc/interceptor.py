@@ -4,9 +4,11 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 import grpc
+from google.protobuf.message import DecodeError
 from grpc import StatusCode
 
 from csi_driver import errors, metrics
@@ -15,7 +17,7 @@ from csi_driver.logs import Log
 log = Log(__name__)
 
 MAX_REQUEST_BYTES = 128 * 1024
-_MAX_MESSAGE_CHARACTERS = 2000  # gRPC clients drop a status whose trailers pass 8 KiB
+_MAX_MESSAGE_BYTES = 2000  # gRPC may send each as three, and clients drop a status that passes 8 KiB
 
 _CODES: dict[type, StatusCode] = {
     errors.InvalidArgument: StatusCode.INVALID_ARGUMENT,
@@ -40,6 +42,10 @@ def _subject(request: object) -> str:
     return next(filter(None, (getattr(request, field, "") for field in _SUBJECT_FIELDS)), "")
 
 
+def _cut(message: str) -> str:
+    return message.encode()[:_MAX_MESSAGE_BYTES].decode(errors="ignore")
+
+
 @asynccontextmanager
 async def _serving(method: str, request: Any, context: Context) -> AsyncIterator[None]:
     started, subject = time.monotonic(), _subject(request)
@@ -62,7 +68,7 @@ async def _serving(method: str, request: Any, context: Context) -> AsyncIterator
         metrics.RPC_DURATION.labels(method, code.name).observe(seconds)
         values = {"method": method, "subject": subject[:128], "code": code.name, "seconds": round(seconds, 3)}
         if message:
-            log.warning("call failed", **values, error=message)
+            log.warning("call failed", **values, error=_cut(message))
         elif any(word in method for word in _ROUTINE):
             log.debug("call ended", **values)
         else:
@@ -70,12 +76,23 @@ async def _serving(method: str, request: Any, context: Context) -> AsyncIterator
     if code != StatusCode.OK:
         if subject not in message:
             message = f"{errors.quoted(subject)}: {message}"
-        await context.abort(code, message[:_MAX_MESSAGE_CHARACTERS])
+        await context.abort(code, _cut(message))
 
 
-def _check_size(request: Any) -> None:
-    if (size := request.ByteSize()) > MAX_REQUEST_BYTES:
-        raise errors.InvalidArgument(f"the request has {size} bytes; the limit is {MAX_REQUEST_BYTES}")
+def _parsed(parse: Callable[[bytes], Any], data: bytes) -> Any:
+    """The request, or its refusal. Parsed, an oversized one could take fifty times its bytes."""
+    if len(data) > MAX_REQUEST_BYTES:
+        return errors.InvalidArgument(f"the request has {len(data)} bytes; the limit is {MAX_REQUEST_BYTES}")
+    try:
+        return parse(data)
+    except DecodeError:
+        return errors.InvalidArgument("the request is not this call's protobuf message, in valid UTF-8")
+
+
+def _checked(request: Any) -> Any:
+    if isinstance(request, errors.DriverError):
+        raise request
+    return request
 
 
 class Interceptor(grpc.aio.ServerInterceptor):
@@ -91,16 +108,14 @@ class Interceptor(grpc.aio.ServerInterceptor):
 
         async def unary(request: Any, context: Context) -> Any:
             async with _serving(method, request, context):
-                _check_size(request)
-                return await handler.unary_unary(request, context)
+                return await handler.unary_unary(_checked(request), context)
 
         async def stream(request: Any, context: Context) -> AsyncIterator[Any]:
             async with _serving(method, request, context):
-                _check_size(request)
-                async for reply in handler.unary_stream(request, context):
+                async for reply in handler.unary_stream(_checked(request), context):
                     yield reply
 
-        codecs = (handler.request_deserializer, handler.response_serializer)
+        codecs = (partial(_parsed, handler.request_deserializer), handler.response_serializer)
         if handler.response_streaming:
             return grpc.unary_stream_rpc_method_handler(stream, *codecs)
         return grpc.unary_unary_rpc_method_handler(unary, *codecs)

@@ -1,5 +1,7 @@
 """What the controller's RPCs work with."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from csi_driver.ebs.cloud import Cloud
@@ -34,3 +36,10 @@ def checked_name(text: str) -> str:
     if not name.isprintable():
         raise InvalidArgument(f"the name {quoted(name)} holds a control character")
     return name
+
+
+def check_tags(tags: Mapping[str, str]) -> None:
+    """EC2 answers in XML, which cannot carry these. Its own refusal would come after other changes."""
+    for key, value in tags.items():
+        if re.search("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", key + value):
+            raise InvalidArgument(f"tag {quoted(key)} holds a control character")

@@ -7,7 +7,7 @@ from csi_driver.errors import InvalidArgument
 from csi_driver.parameters import Modification
 from csi_driver.resources import GIB
 from csi_driver.rpc import requests
-from csi_driver.rpc.controller.base import Rpcs
+from csi_driver.rpc.controller.base import Rpcs, check_tags
 from csi_driver.rpc.wire import csi_pb2 as csi
 from csi_driver.rpc.wire import modify_pb2 as modify
 
@@ -50,6 +50,7 @@ class ChangeRpcs(Rpcs):
     async def _modify(self, handle: str, parameters: Mapping[str, str]) -> None:
         volume_id = ids.parse_volume_handle(handle)
         change = Modification.parse(parameters, self._shared.policy)
+        check_tags(dict.fromkeys(change.delete_tags, "") | dict(change.set_tags))
         await self._run(
             ("modify", volume_id), change, lambda: self._cloud.modifications.modify(volume_id, change)
         )

@@ -11,7 +11,7 @@ from csi_driver.parameters import SnapshotParameters
 from csi_driver.resources import Snapshot
 from csi_driver.rpc import requests
 from csi_driver.rpc.controller import messages
-from csi_driver.rpc.controller.base import Rpcs, checked_name
+from csi_driver.rpc.controller.base import Rpcs, check_tags, checked_name
 from csi_driver.rpc.wire import csi_pb2 as csi
 
 _MAX_MEMBERS = 128  # the most volumes that any instance holds
@@ -58,6 +58,7 @@ class GroupRpcs(Rpcs):
         _check_count("source_volume_ids", request.source_volume_ids)
         name = checked_name(request.name)
         wanted = SnapshotParameters.parse(name, request.parameters, self._shared.policy)
+        check_tags(wanted.tags)
         handles: dict[str, str] = {
             ids.parse_volume_handle(handle): handle for handle in request.source_volume_ids
         }

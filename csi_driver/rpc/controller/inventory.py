@@ -46,17 +46,16 @@ class InventoryRpcs(Rpcs):
         self, request: csi.ControllerGetVolumeHealthRequest
     ) -> csi.ControllerGetVolumeHealthResponse:
         requests.require(request, "volume_id")
-        handle, problems = request.volume_id, []
-        if not ids.node_local_device(handle):  # Each node reports on its own.
-            volume_id = ids.parse_volume_handle(handle)
+        health = csi.VolumeHealth()
+        if not ids.node_local_device(request.volume_id):  # Each node reports on its own.
+            volume_id = ids.parse_volume_handle(request.volume_id)
             try:
-                problems = await self._cloud.status.problems(volume_id)
+                health = self._shared.health.report(volume_id, await self._cloud.status.problems(volume_id))
             except NotFound:  # The specification wants NOT_FOUND; the metric still shows it.
-                self._shared.health.report(handle, [MISSING])
+                self._shared.health.report(volume_id, [MISSING])
                 raise
-        return csi.ControllerGetVolumeHealthResponse(
-            volume_health=self._shared.health.report(handle, problems)
-        )
+        health.volume_id = request.volume_id
+        return csi.ControllerGetVolumeHealthResponse(volume_health=health)
 
     async def ControllerListVolumeHealth(
         self, request: csi.ControllerListVolumeHealthRequest

@@ -10,7 +10,7 @@ from csi_driver.parameters import SnapshotParameters
 from csi_driver.resources import Snapshot
 from csi_driver.rpc import requests
 from csi_driver.rpc.controller import messages
-from csi_driver.rpc.controller.base import Rpcs, Shared, checked_name
+from csi_driver.rpc.controller.base import Rpcs, Shared, check_tags, checked_name
 from csi_driver.rpc.controller.paging import Entry, Pager
 from csi_driver.rpc.wire import csi_pb2 as csi
 
@@ -27,6 +27,7 @@ class SnapshotRpcs(Rpcs):
         requests.require(request, "name", "source_volume_id")
         name = checked_name(request.name)
         wanted = SnapshotParameters.parse(name, request.parameters, self._shared.policy)
+        check_tags(wanted.tags)
         volume_id = ids.parse_volume_handle(request.source_volume_id)
 
         async def create() -> Snapshot:

@@ -10,7 +10,7 @@ from csi_driver.errors import InvalidArgument, NotFound
 from csi_driver.parameters import VolumeParameters
 from csi_driver.rpc import requests
 from csi_driver.rpc.controller import messages
-from csi_driver.rpc.controller.base import Rpcs, checked_name
+from csi_driver.rpc.controller.base import Rpcs, check_tags, checked_name
 from csi_driver.rpc.wire import csi_pb2 as csi
 
 
@@ -35,7 +35,7 @@ class VolumeRpcs(Rpcs):
         with suppress(NotFound):
             volume_id = ids.parse_volume_handle(request.volume_id)
             await self._run(("delete", volume_id), None, lambda: self._cloud.deletion.delete(volume_id))
-        self._shared.health.forget(request.volume_id)
+            self._shared.health.forget(volume_id)
         return csi.DeleteVolumeResponse()
 
     async def ValidateVolumeCapabilities(
@@ -64,6 +64,7 @@ class VolumeRpcs(Rpcs):
         parameters = VolumeParameters.parse(
             name, request.parameters, request.mutable_parameters, self._shared.policy
         )
+        check_tags(parameters.tags)
         for access in accesses:
             parameters.check(access)
         preferred = _segments(request.accessibility_requirements.preferred)
