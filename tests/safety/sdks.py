@@ -1,0 +1,86 @@
+"""The two ways from a simulated controller to the sandbox's gateway, neither of which opens a socket."""
+
+import functools
+import io
+from datetime import UTC, datetime
+from email.utils import formatdate
+from types import SimpleNamespace
+
+from botocore.awsrequest import AWSResponse
+from botocore.exceptions import ClientError, ConnectionClosedError
+from yarl import URL
+
+from csi_driver.ebs.session import Clients
+from csi_driver.sandbox.errors import AwsError
+from tests.safety.virtual_time import blocking_wait
+
+_shared_clients = functools.cache(Clients)  # or each restart would build them anew
+
+
+class _Body(io.BytesIO):
+    def stream(self):
+        yield self.read()
+
+
+def boto3(simulation):
+    """Patches under which boto3 signs, serialises and parses as ever."""
+
+    def send(_, sent):
+        body = sent.body.encode() if isinstance(sent.body, str) else sent.body or b""
+        action = body.partition(b"&")[0].removeprefix(b"Action=").decode()
+        headers = {
+            key: each.decode() if isinstance(each, bytes) else each for key, each in sent.headers.items()
+        }
+        reply = _exchange(simulation, action, headers, body, URL(sent.url))
+        date = {"Date": formatdate(simulation.cloud.now(), usegmt=True)}
+        return AWSResponse(sent.url, reply.status, reply.headers | date, _Body(reply.body))
+
+    return {"botocore.httpsession.URLLib3Session.send": send, "csi_driver.ebs.aws.Clients": _shared_clients}
+
+
+def plain_data(simulation):
+    """Patches that hand parameters and results over as they are, for a third of the CPU time."""
+
+    class Client:
+        def __init__(self, service):
+            self._headers = {"Authorization": f"Credential=sandbox/-/-/{service}/"}
+
+        def __getattr__(self, method):
+            return functools.partial(self._call, method.title().replace("_", ""))
+
+        def _call(self, action, **parameters):
+            reply = _exchange(simulation, action, self._headers, (action, _as_parsed(parameters)), URL())
+            if isinstance(reply, AwsError):
+                error = {"Code": reply.code, "Message": reply.message}
+                raise ClientError(
+                    {"Error": error, "ResponseMetadata": {"HTTPStatusCode": reply.status}}, action
+                )
+            date = formatdate(simulation.cloud.now(), usegmt=True)
+            return reply | {"ResponseMetadata": {"HTTPHeaders": {"date": date}}}
+
+    return {
+        "csi_driver.ebs.aws.Clients": lambda *_: SimpleNamespace(get=Client),
+        "csi_driver.sandbox.gateway.wire": SimpleNamespace(
+            parse=lambda *request: request[-1],
+            result=lambda _service, _action, values: _as_parsed(values),
+            failure=lambda _service, error: error,
+        ),
+    }
+
+
+def _exchange(simulation, action, headers, body, url):
+    async def read():
+        return body
+
+    request = SimpleNamespace(read=read, headers=headers, path=url.path, query=url.query)
+    if (reply := blocking_wait(simulation.carry(action, request))) is None:
+        raise ConnectionClosedError(endpoint_url=simulation.cloud.url)
+    return reply
+
+
+def _as_parsed(value, name=""):
+    if isinstance(value, dict):
+        return {key: _as_parsed(each, key) for key, each in value.items() if each is not None}
+    if isinstance(value, list | tuple):
+        return [_as_parsed(each) for each in value]
+    return datetime.fromtimestamp(int(value * 1000) / 1000, UTC) if name.endswith("Time") else value
