@@ -41,20 +41,23 @@ class Server:
 
     async def start(self, endpoint: Path | str) -> None:
         """Listen on a Unix socket that only our own user can open, or on `host:port`."""
-        if isinstance(endpoint, str):
-            self._listen(endpoint, endpoint)
-        elif not os.access(endpoint.parent, os.W_OK) or (endpoint.exists() and not endpoint.is_socket()):
-            raise FailedPrecondition(f"cannot listen on {endpoint}: it must be a socket in a writable folder")
+        if isinstance(endpoint, Path):
+            self._listen_privately(endpoint)
         else:
-            # gRPC unlinks the name that it bound when it stops. By then a successor may have the endpoint.
-            bound = endpoint.with_name(f".{os.urandom(3).hex()}")
-            umask = os.umask(0o177)
-            try:
-                self._listen(f"unix:{bound}", endpoint)
-            finally:
-                os.umask(umask)
-            bound.rename(endpoint)
+            self._listen(endpoint, endpoint)
         await self._server.start()
+
+    def _listen_privately(self, socket: Path) -> None:
+        if not os.access(socket.parent, os.W_OK) or (socket.exists() and not socket.is_socket()):
+            raise FailedPrecondition(f"cannot listen on {socket}: it must be a socket in a writable folder")
+        # gRPC unlinks the name that it bound when it stops. By then a successor may have the endpoint.
+        bound = socket.with_name(f".{os.urandom(3).hex()}")
+        umask = os.umask(0o177)
+        try:
+            self._listen(f"unix:{bound}", socket)
+        finally:
+            os.umask(umask)
+        bound.rename(socket)
 
     def _listen(self, address: str, endpoint: Path | str) -> None:
         try:
