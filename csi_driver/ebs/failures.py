@@ -42,6 +42,7 @@ _KINDS: dict[str, tuple[type[errors.DriverError], str]] = {
     "ResourceNotFoundException": (errors.NotFound, ""),
     "InvalidArnException": (errors.InvalidArgument, ""),
     "ValidationException": (errors.InvalidArgument, ""),
+    "InvalidCharacter": (errors.InvalidArgument, _CLASS),
     "InvalidParameter": (errors.InvalidArgument, _CLASS),
     "InvalidParameterValue": (errors.InvalidArgument, _CLASS),
     "InvalidParameterCombination": (errors.InvalidArgument, _CLASS),

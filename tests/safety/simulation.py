@@ -206,14 +206,13 @@ def _parsed(flags):
     return parser_for("controller").parse(list(flags))
 
 
-class _Troubles(logging.Handler):
-    def __init__(self):
+class _Tracebacks(logging.Handler):
+    def __init__(self, seen):
         super().__init__(logging.ERROR)
-        self.seen = []
+        self._seen = seen
 
     def emit(self, record):
-        if record.name.startswith("csi_driver"):
-            self.seen.append(self.format(record))
+        self._seen.append(self.format(record))
 
 
 class Simulation:
@@ -223,7 +222,7 @@ class Simulation:
         self._sdk = sdk
         self._seed, self._options = seed, {"profile": "typical", "bucket_factor": 0, **options}
         self.loop = the_loop()
-        self.lives, self.endings = [], []
+        self.lives, self.endings, self.tracebacks = [], [], []
         self._held_up, self._released = {}, asyncio.Event()
 
     def __enter__(self):
@@ -242,8 +241,8 @@ class Simulation:
         stack.callback(self.cloud.__exit__)
         stack.enter_context(mock.patch.dict(os.environ, self.cloud.env()))
         self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ebs-csi-")))
-        self._troubles, logger = _Troubles(), logging.getLogger("csi_driver")
-        stack.enter_context(mock.patch.multiple(logger, handlers=[self._troubles], propagate=False))
+        handler, logger = _Tracebacks(self.tracebacks), logging.getLogger("csi_driver")
+        stack.enter_context(mock.patch.multiple(logger, handlers=[handler], propagate=False))
         return self
 
     def __exit__(self, *_):
@@ -251,7 +250,7 @@ class Simulation:
             self.cloud.clear_faults()
             self.release()
             self.loop.run_until_complete(self._end())
-        assert not self._troubles.seen, self._troubles.seen[0]
+        assert not self.tracebacks, self.tracebacks[0]
 
     def controller(self, *flags):
         replica = Replica(self, flags)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from csi_driver.device_names import NAMES
 from csi_driver.metrics import DETACH_PENDING
 from csi_driver.sandbox.records import Attachment
 from tests.safety.sidecar import MISHAPS, arrange, persist
@@ -228,3 +229,16 @@ def test_hundreds_of_cancelled_calls_stop_their_polling(driver, ec2):
     ec2.clear_calls()
     driver.sleep(100)
     assert ec2.counts() == {}
+
+
+def test_a_stuck_name_is_skipped_even_when_it_is_the_last_one_free(driver, ec2, volume):
+    ec2.add_instance_type("huge.large", 200, dedicated=True)
+    node = ec2.add_instance("huge.large", ZONE_A).id
+    for name in NAMES[1:]:
+        ec2.add_volume(attached_to=node, device=name)
+    ec2.stall("attach")
+    ec2.call("AttachVolume", VolumeId=volume, InstanceId=node, Device=NAMES[0])
+    driver.sleep(100)
+    with refused("RESOURCE_EXHAUSTED", "device name"):
+        driver.publish(volume, node)
+    assert ec2.count("AttachVolume") == 0

@@ -88,3 +88,9 @@ def test_a_cancelled_change_that_lands_late_is_seen_by_the_change_back(simulatio
     persist(driver, lambda: driver.modify(volume, {"iops": "3000"}))
     simulation.sleep(60)
     assert (ec2.volume(volume).iops, ec2.count("ModifyVolume", "ok")) == (3000, 2)
+
+
+def test_a_modify_keeps_other_tags(driver, ec2):
+    volume = ec2.add_volume(10, tags={"theirs": "1"}).id
+    driver.modify(volume, {"iops": "4000"})
+    assert ec2.volume(volume).tags == {"theirs": "1"}

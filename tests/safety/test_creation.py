@@ -1,6 +1,7 @@
 """One volume for each name, and no final code while one may exist."""
 
 import hashlib
+from unittest import mock
 
 import pytest
 
@@ -284,3 +285,10 @@ def test_a_filesystem_is_never_offered_to_many_nodes(driver, ec2):
             volume_capabilities=[capability("ext4", "MULTI_NODE_MULTI_WRITER")],
         )
     assert ec2.volumes() == []
+
+
+def test_an_unexpected_failure_is_not_final(simulation, driver, ec2):
+    with mock.patch("csi_driver.ebs.volumes.parse", side_effect=KeyError), refused("UNAVAILABLE", "log"):
+        driver.create()
+    assert "KeyError" in simulation.tracebacks.pop()
+    assert [driver.create().volume_id] == named(ec2)
