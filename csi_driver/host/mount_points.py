@@ -49,13 +49,15 @@ def live_mount(path: Path) -> Mount | None:
 def clear(path: Path, volume: VolumeId | None) -> Device | None:
     """Unmount the volume, however many times it is mounted there, and return its device."""
     device = None
-    while mount := mounts.at(path):
-        device = device_behind(mount)
+    while stack := mounts.stack_at(path):
+        device = device_behind(mount := stack[-1])
         if not could_be_a_volume(mount) or (device and devices.is_another_volume(device, volume)):
             raise FailedPrecondition(
                 f"{path} is a mount of something else, {mount.source}, and was left alone"
             )
         _unmount(path, mount)
+        if len(stack) == 1:
+            break
     return device
 
 

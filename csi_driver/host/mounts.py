@@ -122,13 +122,13 @@ def _field(path: Path) -> bytes:
     return b" %s " % _escaped(str(path))
 
 
-def _topmost(candidates: Iterable[Mount], path: Path) -> Mount | None:
-    return next((mount for mount in reversed(list(candidates)) if mount.path == str(path)), None)
+def stack_at(path: Path) -> list[Mount]:
+    """The mounts on exactly this path, topmost last."""
+    return [mount for mount in _matching(_field(path)) if mount.path == str(path)]
 
 
 def at(path: Path) -> Mount | None:
-    """The topmost mount on exactly this path."""
-    return _topmost(_matching(_field(path)), path)
+    return stack[-1] if (stack := stack_at(path)) else None
 
 
 class RecentTable:
@@ -143,7 +143,8 @@ class RecentTable:
         snapshot = self._snapshot
         if snapshot.outdated() or time.monotonic() - snapshot.taken > self._SECONDS:
             snapshot = self._snapshot = _Snapshot()
-        return _topmost(parse(snapshot.lines_with(_field(path))), path) or at(path)
+        stack = [mount for mount in parse(snapshot.lines_with(_field(path))) if mount.path == str(path)]
+        return stack[-1] if stack else at(path)
 
 
 def under(folder: Path) -> list[Mount]:

@@ -85,7 +85,7 @@ def unstage(volume: VolumeId | None, path: Path) -> Device | None:
 
 def require_released(device: Device) -> None:
     """A container that started while the volume was mounted may keep a copy of the mount."""
-    if devices.numbered(device.number) == device and in_use(device):
+    if in_use(device) and devices.numbered(device.number) == device:
         flush(device)  # unmounting writes nothing out while another mount is left
         raise NotYet(
             f"{device.path} is still in use, so it is not safe to detach; look for a pod that mounts "
