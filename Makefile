@@ -3,6 +3,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 DISK_TOOLS := btrfs-progs e2fsprogs libudev1 mount util-linux xfsprogs
 
+# Tests start the driver hundreds of times, and the benchmarks measure it as installed: compiled.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint soak bench cluster cluster-down e2e manifests generate disk-tools
 
 demo: .venv/.sandbox disk-tools
