@@ -14,7 +14,7 @@ import sys
 import time
 import traceback
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
 
 from hypothesis import HealthCheck, Phase, Verbosity, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
@@ -67,8 +67,15 @@ def main():
     os.environ["GRPC_VERBOSITY"] = "error"
     totals, number, started = Counter(), flags.seed, time.monotonic()
     with ProcessPoolExecutor(flags.jobs, multiprocessing.get_context("spawn")) as pool:
-        while total(totals, "rpc", "fault") < flags.operations and not totals["failures"]:
-            totals += sum(pool.map(_batch, range(number, number := number + 2 * flags.jobs)), Counter())
+        running = set()
+        while (
+            more := total(totals, "rpc", "fault") < flags.operations and not totals["failures"]
+        ) or running:
+            while more and len(running) < flags.jobs:
+                running.add(pool.submit(_batch, number))
+                number += 1
+            done, running = wait(running, return_when=FIRST_COMPLETED)
+            totals += sum((batch.result() for batch in done), Counter())
             print(f"{total(totals, 'rpc', 'fault')} operations", file=sys.stderr, flush=True)
     for name, count in sorted(totals.items()):
         print(f"{count:9} {name}")

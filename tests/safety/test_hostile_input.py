@@ -196,7 +196,7 @@ def test_a_refusal_that_quotes_much_text_still_reaches_the_caller(target):
 
 
 def test_an_odd_name_neither_fails_nor_matches_the_others_in_its_read(driver, ec2):
-    names = ["pvc-1", "*", "pvc-?", "\\", "\\*", "?" * 500, "a,b", "<a>&amp;", "\N{COLLISION SYMBOL}" * 500]
+    names = ["pvc-1", "*", "pvc-?", "a\\b", "\\*", "?" * 500, "a,b", "<a>&amp;", "\N{COLLISION SYMBOL}" * 500]
     sources = [each.id for each in ec2.add_volumes(len(names))]
     for _ in range(2):
         calls = [driver.create(name, future=True) for name in names]

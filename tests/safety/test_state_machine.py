@@ -2,12 +2,12 @@
 
 import pytest
 
-from tests.safety import soak
+from tests.safety import sdks, soak
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_every_invariant_holds_while_reads_trail_by_up_to_3_s(seed):
-    counts = soak.run(3, seed, runs=8)
+@pytest.mark.parametrize(("seed", "sdk"), [(1, sdks.boto3), (2, sdks.plain_data)])
+def test_every_invariant_holds_while_reads_trail_by_up_to_3_s(seed, sdk):
+    counts = soak.run(3, seed, runs=8, sdk=sdk)
     assert counts["code OK"] > 200
     assert soak.total(counts, "fault") > 100
 

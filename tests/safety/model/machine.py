@@ -299,10 +299,12 @@ class Controllers(RuleBasedStateMachine):
         for volume_id in self.borrowed:
             with suppress(AwsError):
                 cloud.call("DetachVolume", VolumeId=volume_id, InstanceId=self.stranger)
+        self.simulation.sleep(90)
+        cloud.resume()  # A detach that had stalled may have gone on to be busy.
         if not self._run(cluster.quiet(120)):
             cloud.jump(24 * _HOUR)  # EC2 allows a volume four changes a day.
         self._finish()
-        self.simulation.sleep(60)
+        self.simulation.sleep(15)
         claims = [claim for claim in self.claims.values() if claim.volume_id]
         self._finish(*(each.unpublish() for claim in claims for each in claim.attachments.values()))
         unused = [slot for slot, claim in self.claims.items() if claim.over]
