@@ -53,7 +53,7 @@ volumeGroupSnapshotClasses: []
 # these for every container of their pod. A sidecar's own resources replace both.
 defaultResources:
   controller:
-    requests: {cpu: 10m, memory: 128Mi}
+    requests: {cpu: 20m, memory: 128Mi}
     limits: {memory: 512Mi}
   node:
     requests: {cpu: 10m, memory: 64Mi}

@@ -767,7 +767,7 @@ spec:
           limits:
             memory: 512Mi
           requests:
-            cpu: 10m
+            cpu: 20m
             memory: 128Mi
         securityContext:
           allowPrivilegeEscalation: false

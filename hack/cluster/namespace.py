@@ -103,6 +103,10 @@ class Namespace:
             for setting in ("cpuset.cpus", "cpuset.mems"):
                 if (cgroup.parent / setting).exists():
                     (cgroup / setting).write_text((cgroup.parent / setting).read_text())
+            # By default the whole cluster would compete for a busy machine like a single process.
+            for setting, weight in (("cpu.shares", "8192"), ("cpu.weight", "800")):
+                if (cgroup / setting).exists():
+                    (cgroup / setting).write_text(weight)
         return cgroups
 
     def _remove_remains(self) -> None:

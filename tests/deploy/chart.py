@@ -1,23 +1,16 @@
 """Renders the chart with the real Helm."""
 
-import functools
 import subprocess
-import sys
-from pathlib import Path
 
 import yaml
 
-CHECKOUT = Path(__file__).resolve().parents[2]
+from tests.support.tools import ROOT, tool
+
 SNAPSHOTS = "--api-versions=snapshot.storage.k8s.io/v1"
 
 
 class Refused(Exception):
     pass
-
-
-@functools.cache
-def _helm():
-    return subprocess.check_output([sys.executable, CHECKOUT / "hack/tool", "helm"], text=True).strip()
 
 
 def render(values="", *options, release="ebs-csi", image="example.com/ebs-csi"):
@@ -28,7 +21,7 @@ def render(values="", *options, release="ebs-csi", image="example.com/ebs-csi"):
         f"--set=image.repository={image}",
         "--values=-",
     ]
-    command = [_helm(), "template", release, CHECKOUT / "deploy/chart", *fixed, *options]
+    command = [tool("helm"), "template", release, ROOT / "deploy/chart", *fixed, *options]
     done = subprocess.run(command, input=values, capture_output=True, text=True, check=False)
     if done.returncode:
         raise Refused(done.stderr)

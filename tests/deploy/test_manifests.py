@@ -3,7 +3,7 @@
 import json
 
 from hack import manifests
-from tests.deploy.chart import CHECKOUT
+from tests.support.tools import ROOT
 
 
 def test_the_plain_manifests_have_not_drifted_from_the_chart():
@@ -11,5 +11,5 @@ def test_the_plain_manifests_have_not_drifted_from_the_chart():
 
 
 def test_the_policies_fit_iams_size_limit():
-    for policy in (CHECKOUT / "deploy/iam").glob("*.json"):
+    for policy in (ROOT / "deploy/iam").glob("*.json"):
         assert len(json.dumps(json.loads(policy.read_text()), separators=(",", ":"))) <= 6144

@@ -9,9 +9,9 @@ from prometheus_client import REGISTRY
 
 from csi_driver import metrics
 from csi_driver.host import nvme_statistics
-from tests.deploy.chart import CHECKOUT
+from tests.support.tools import ROOT
 
-FOLDER = CHECKOUT / "deploy/monitoring"
+FOLDER = ROOT / "deploy/monitoring"
 SUFFIXES = {"counter": ["_total"], "gauge": [""], "histogram": ["_bucket", "_count", "_sum"]}
 
 
