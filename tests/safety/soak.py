@@ -69,7 +69,7 @@ def main():
     with ProcessPoolExecutor(flags.jobs, multiprocessing.get_context("spawn")) as pool:
         running = set()
         while (
-            more := total(totals, "rpc", "fault") < flags.operations and not totals["failures"]
+            more := total(totals, "rpc", "fault") < flags.operations and totals["failures"] < 5
         ) or running:
             while more and len(running) < flags.jobs:
                 running.add(pool.submit(_batch, number))

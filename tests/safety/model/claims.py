@@ -78,7 +78,10 @@ class Claim:
             right = (answer.code, self._named()) == ("ALREADY_EXISTS", [self.volume_id])
             self.cluster.require(right, f"{answer} with {self._named()}")
         else:
-            left = self._named() + self.cluster.living(self.cloud.snapshots({TEMPORARY_TAG: self.name}))
+            left = self._named()
+            # An earlier clone with this name may have left one for the sweep, which the run's end checks.
+            if "volume" in self.request.get("volume_content_source", ()):
+                left += self.cluster.living(self.cloud.snapshots({TEMPORARY_TAG: self.name}))
             self.cluster.require(not left, f"a final code, though {left} exists: {answer}")
 
     def delete(self):

@@ -307,6 +307,7 @@ class Controllers(RuleBasedStateMachine):
         self.simulation.sleep(15)
         claims = [claim for claim in self.claims.values() if claim.volume_id]
         self._finish(*(each.unpublish() for claim in claims for each in claim.attachments.values()))
+        self.simulation.sleep(15)  # Beyond the bound, a delete may be refused for an attachment that is gone.
         unused = [slot for slot, claim in self.claims.items() if claim.over]
         self._finish(*(self._claim(slot, "plain", (ZONE_A,), 0) for slot in unused))
         self._finish(*(claim.delete() for claim in self.claims.values()))
