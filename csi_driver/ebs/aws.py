@@ -91,7 +91,11 @@ class Aws:
                 raise
 
     async def pages(self, action: str, **parameters: Any) -> AsyncIterator[Reply]:
-        """Every page, or an error. A page may be empty and still have a successor."""
+        """Every page, or an error. A page may be empty and still have a successor.
+
+        Give MaxResults only where the answer may be large. EC2 can cut pages before it filters them,
+        so with it a search for a few volumes may walk through the whole account.
+        """
         token = None
         while True:
             page = await self.call(action, NextToken=token, **parameters)

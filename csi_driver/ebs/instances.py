@@ -46,7 +46,7 @@ async def describe(aws: Aws, instance_ids: Sequence[str]) -> list[Instance]:
     found = []
     for start in range(0, len(instance_ids), MAX_FILTER_VALUES):
         where = filters({_BY_ID: instance_ids[start : start + MAX_FILTER_VALUES]})
-        async for page in aws.pages("ec2:DescribeInstances", Filters=where, MaxResults=1000):
+        async for page in aws.pages("ec2:DescribeInstances", Filters=where):
             found += [_parse(item) for group in page["Reservations"] for item in group["Instances"]]
     return found
 

@@ -41,7 +41,7 @@ class KnownNames:
     async def _list(self) -> None:
         began = now()
         self._listed, self._asked = self._asked, set()
-        named = volumes.describe(self._aws, {"tag-key": [tags.VOLUME_NAME]})
+        named = volumes.describe(self._aws, {"tag-key": [tags.VOLUME_NAME]}, many=True)
         try:
             self._listed |= {hash(volume.tags[tags.VOLUME_NAME]) async for volume in named}
         except DriverError as error:

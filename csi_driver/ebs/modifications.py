@@ -213,9 +213,7 @@ class Modifications:
         }
 
     async def _read(self, filter: str, values: Sequence[str]) -> list[Reply]:
-        pages = self._aws.pages(
-            "ec2:DescribeVolumesModifications", Filters=filters({filter: values}), MaxResults=500
-        )
+        pages = self._aws.pages("ec2:DescribeVolumesModifications", Filters=filters({filter: values}))
         found = [item async for page in pages for item in page["VolumesModifications"]]
         return list(
             {item["VolumeId"]: item for item in sorted(found, key=lambda item: item["StartTime"])}.values()

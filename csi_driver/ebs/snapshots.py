@@ -54,11 +54,13 @@ def parse(item: Reply) -> Snapshot:
     )
 
 
-async def describe(aws: Aws, where: Mapping[str, Sequence[str]]) -> AsyncIterator[Snapshot]:
+async def describe(
+    aws: Aws, where: Mapping[str, Sequence[str]], *, many: bool = False
+) -> AsyncIterator[Snapshot]:
     """Our account's; but by ID also shared and public ones, which may be restored."""
     owners = None if _BY_ID in where else ["self"]
     async for page in aws.pages(
-        "ec2:DescribeSnapshots", OwnerIds=owners, Filters=filters(where), MaxResults=1000
+        "ec2:DescribeSnapshots", OwnerIds=owners, Filters=filters(where), MaxResults=1000 if many else None
     ):
         for item in page["Snapshots"]:
             yield parse(item)
@@ -86,7 +88,7 @@ class Snapshots:
         self.watcher = Watcher[Snapshot](aws, self._read, fields | {_BY_ID: lambda snapshot: snapshot.id})
 
     async def all(self, where: Mapping[str, Sequence[str]]) -> AsyncIterator[Snapshot]:
-        async for snapshot in describe(self._aws, where):
+        async for snapshot in describe(self._aws, where, many=not where):
             if snapshot.id not in self._deleted:  # Reads go on showing it for a while.
                 yield snapshot
 

@@ -61,7 +61,7 @@ class Status:
 
     async def all_problems(self) -> dict[VolumeId, list[HealthProblem]]:
         where = filters({"volume-status.status": list(_BY_STATUS)})
-        pages = self._aws.pages("ec2:DescribeVolumeStatus", Filters=where, MaxResults=1000)
+        pages = self._aws.pages("ec2:DescribeVolumeStatus", Filters=where)
         found = {
             status["VolumeId"]: _problems(status) async for page in pages for status in page["VolumeStatuses"]
         }

@@ -52,9 +52,13 @@ def parse(item: Reply) -> Volume:
     )
 
 
-async def describe(aws: Aws, where: Mapping[str, Sequence[str]]) -> AsyncIterator[Volume]:
+async def describe(
+    aws: Aws, where: Mapping[str, Sequence[str]], *, many: bool = False
+) -> AsyncIterator[Volume]:
     """By filter and never by ID, where one unknown volume would fail the read for all."""
-    async for page in aws.pages("ec2:DescribeVolumes", Filters=filters(where), MaxResults=500):
+    async for page in aws.pages(
+        "ec2:DescribeVolumes", Filters=filters(where), MaxResults=500 if many else None
+    ):
         for item in page["Volumes"]:
             yield parse(item)
 
@@ -113,7 +117,7 @@ class Volumes:
 
     def all(self) -> AsyncIterator[Volume]:
         """The whole region's, since static and migrated volumes carry no tag of ours."""
-        return describe(self._aws, {"status": ["creating", "available", "in-use", "error"]})
+        return describe(self._aws, {"status": ["creating", "available", "in-use", "error"]}, many=True)
 
     async def _read(self, filter: str, values: Sequence[str]) -> list[Volume]:
         found = [volume async for volume in describe(self._aws, {filter: values})]

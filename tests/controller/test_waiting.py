@@ -41,3 +41,13 @@ def test_tagging_is_retried_ever_more_slowly(controller):
     assert cloud.volume(volume_id).tags["team"] == "db"
     pauses = [gap for _, gap in gaps(cloud.calls("CreateTags"), 0)]
     assert all(pause >= 0.09 * 2**number for number, pause in enumerate(pauses))
+
+
+def test_only_whole_listings_ask_for_pages_which_ec2_may_cut_before_filtering(controller):
+    volume_id = controller.create().volume_id
+    eventually(lambda: any("MaxResults" in call.params for call in controller.cloud.calls("DescribeVolumes")))
+    controller.cloud.clear_calls()
+    controller.publish(volume_id)
+    controller.expand(volume_id, 2)
+    controller.create("restored", 2, snapshot=controller.snapshot(volume_id).snapshot_id)
+    assert [call.action for call in controller.cloud.calls() if "MaxResults" in call.params] == []

@@ -155,10 +155,10 @@ async def _tagged(site: Site, cluster_id: str) -> tuple[list[Volume], list[Snaps
         return is_the_drivers(resource)
 
     async def of_volumes() -> list[Volume]:
-        return [each async for each in volumes.describe(site.aws, where) if counted(each)]
+        return [each async for each in volumes.describe(site.aws, where, many=True) if counted(each)]
 
     async def of_snapshots() -> list[Snapshot]:
-        return [each async for each in snapshots.describe(site.aws, where) if counted(each)]
+        return [each async for each in snapshots.describe(site.aws, where, many=True) if counted(each)]
 
     return await asyncio.gather(of_volumes(), of_snapshots())
 
