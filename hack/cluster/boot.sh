@@ -53,7 +53,7 @@ start controller-manager kube-controller-manager "${alone[@]}" --secure-port=0 -
   --pvclaimbinder-sync-period=2s --kube-api-qps=100 --kube-api-burst=200
 start scheduler kube-scheduler "${alone[@]}" --secure-port=0
 kubectl apply --kustomize "$SNAPSHOT_CRDS"
-kubectl wait --for=condition=Established --timeout=3m crd --all
+await kubectl wait --for=condition=Established --timeout=0 crd --all
 start snapshot-controller snapshot-controller --kubeconfig=kubeconfig --kube-api-qps=50 --retry-interval-max=5s
 
 # What an AWS cloud provider would put on the Node.

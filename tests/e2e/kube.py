@@ -42,7 +42,8 @@ class Namespace:
         return kubectl(f"--namespace={self.name}", *arguments, stdin=stdin)
 
     def apply(self, *objects):
-        self.kubectl("apply", "--filename=-", stdin=yaml.safe_dump_all(objects))
+        # On the server, because two tests may make the same class at the same moment.
+        self.kubectl("apply", "--server-side", "--filename=-", stdin=yaml.safe_dump_all(objects))
 
     def get(self, *what):
         found = json.loads(self.kubectl("get", *what, "--output=json"))

@@ -33,7 +33,26 @@ def kill_controllers():
         os.kill(pid, signal.SIGKILL)
 
 
+def kill_node_plugin_staging(ns, name):
+    """Start a pod and kill the plugin while it runs a command. False if the mount was quicker than we."""
+    (plugin,) = plugins("ebs-csi-node")
+    ns.apply(claim(name), pod(name, name))
+    # kubelet writes this file once the pod's volumes are mounted.
+    mounted = Path("/var/lib/kubelet/pods", ns.get("pod", name)["metadata"]["uid"], "etc-hosts")
+
+    def busy():
+        # The plugin is process 1 of its container, so any other is one of its commands.
+        return len(list(Path(f"/proc/{plugin}/root/proc").glob("[0-9]*"))) > 1
+
+    eventually(lambda: busy() or mounted.exists(), interval=0.001)
+    if mounted.exists():
+        return False
+    os.kill(plugin, signal.SIGKILL)
+    return True
+
+
 def settle():
+    eventually(lambda: SYSTEM.get("csinode", NODE)["spec"]["drivers"])
     for workload in ("deployment/ebs-csi-controller", "daemonset/ebs-csi-node"):
         SYSTEM.kubectl("rollout", "status", workload, f"--timeout={PATIENCE}s")
 
@@ -67,16 +86,13 @@ def test_killed_in_mid_operation(ns, writer, faults):
     faults.stall("attach")
     eventually(lambda: faults.attachments(volume.id))
     kill_controllers()
-    (node_plugin,) = plugins("ebs-csi-node")
     faults.resume()
 
-    # The plugin is process 1 of its container, so any other is one of the commands of a stage.
-    processes = Path(f"/proc/{node_plugin}/root/proc")
-    eventually(lambda: len(list(processes.glob("[0-9]*"))) > 1, interval=0.001)
-    os.kill(node_plugin, signal.SIGKILL)
-
     ns.ready("app")
-    assert ns.sh("app", "echo fine > /data/file; sync; cat /data/file") == "fine"
+    staged = next(name for name in map("stage-{}".format, range(5)) if kill_node_plugin_staging(ns, name))
+    for name in ("app", staged):
+        ns.ready(name)
+        assert ns.sh(name, "echo fine > /data/file; sync; cat /data/file") == "fine"
     assert [found.id for found in faults.volumes(tags=ours)] == [ns.volume_id("data")] == [volume.id]
     settle()
 
