@@ -5,6 +5,7 @@ import asyncio
 import ctypes
 import platform
 import signal
+import sys
 from contextlib import AsyncExitStack
 
 from csi_driver import __version__
@@ -70,6 +71,7 @@ async def _serve(mode: str, flags: argparse.Namespace) -> None:
 
 def main(argv: list[str]) -> int:
     mode = argv[0]
+    sys.setswitchinterval(0.001)  # The event loop waits this long for each busy thread ahead of it.
     if platform.libc_ver()[0] == "glibc":
         # Python runs one thread at a time, so a heap for each thread only wastes memory.
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

@@ -46,6 +46,7 @@ COLUMNS = {
     "busiest_reads": "reads/s",
     "cpu_ms": "CPU ms a volume",
     "peak_mib": "peak MiB",
+    "probe_p99_ms": "Probe p99 ms",
     "slowest_probe_ms": "slowest Probe ms",
     "left": "left behind",
 }

@@ -2,13 +2,15 @@
 
 import asyncio
 import json
+import multiprocessing
 import os
 import statistics
 import subprocess
 import sys
 import time
 from collections import Counter, defaultdict
-from contextlib import contextmanager
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -64,7 +66,6 @@ class Sidecars:
             dict
         )  # by step and volume name; retries count, the queue for a worker does not
         self.failures = Counter()
-        self.probe_seconds = []
 
     async def call(self, sidecar, step, key, rpc, /, **fields):
         started = None
@@ -101,13 +102,6 @@ class Sidecars:
         await self.call("attacher", "detach", name, "ControllerUnpublishVolume", **pair)
         await self.call("deleter", "delete", name, "DeleteVolume", volume_id=pair["volume_id"])
 
-    async def probe_forever(self):
-        while True:
-            started = time.monotonic()
-            await self._client.Probe()
-            self.probe_seconds.append(time.monotonic() - started)
-            await asyncio.sleep(0.1)
-
     async def reconcile_forever(self):
         offered = [each.rpc for each in (await self._client.ControllerGetCapabilities()).capabilities]
         while any(rpc.type == rpc.LIST_VOLUMES_PUBLISHED_NODES for rpc in offered):
@@ -118,10 +112,7 @@ class Sidecars:
 async def _drive(workload, nodes, driver, seed):
     async with grpc.aio.insecure_channel(driver.endpoint) as channel:
         sidecars = Sidecars(Client(channel))
-        await sidecars.call("provisioner", "probe", None, "Probe")
-        background = [
-            asyncio.create_task(each) for each in (sidecars.probe_forever(), sidecars.reconcile_forever())
-        ]
+        reconciling = asyncio.create_task(sidecars.reconcile_forever())
         cpu_before, rounds = cpu_seconds(driver.process.pid), []
 
         async def life(number, name, node):
@@ -142,9 +133,21 @@ async def _drive(workload, nodes, driver, seed):
             rounds.append(
                 (max(ready for *_, ready in lives) - started, memory_mib(driver.process.pid, "VmRSS"))
             )
-        for task in background:
-            task.cancel()
+        reconciling.cancel()
         return sidecars, rounds, cpu_seconds(driver.process.pid) - cpu_before
+
+
+def _probe_until_stopped(endpoint):
+    """In a process of its own, like the liveness probe, so that the load's own work is not counted."""
+    client, seconds = Client(grpc.insecure_channel(endpoint)), []
+    with suppress(grpc.RpcError):
+        client.Probe()
+        while True:
+            started = time.monotonic()
+            client.Probe()
+            seconds.append(time.monotonic() - started)
+            time.sleep(0.1)
+    return seconds
 
 
 def _busiest_rate(calls, seconds=10):
@@ -160,7 +163,14 @@ def run(workload, command, seed):
     """The figures of one run. Added wait is a call's latency less the cloud's own time for that step."""
     with sandbox_process(**{"profile": "typical", "seed": seed} | workload.sandbox) as cloud:
         nodes = cloud.add_instances(workload.nodes)
-        with DriverProcess("controller", "--batching=true", env=cloud.env(), command=command) as driver:
+        with (
+            ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as prober,
+            DriverProcess("controller", "--batching=true", env=cloud.env(), command=command) as driver,
+        ):
+            prober.submit(cpu_seconds, os.getpid()).result()  # Its start is over before the load begins.
+            while driver.client.Probe(future=True).exception():
+                time.sleep(0.5)
+            probes = prober.submit(_probe_until_stopped, driver.endpoint)
             sidecars, rounds, cpu = asyncio.run(_drive(workload, nodes, driver, seed))
             peak = memory_mib(driver.process.pid)
         own = {
@@ -188,5 +198,6 @@ def run(workload, command, seed):
             "cpu_ms": 1000 * cpu / total,
             "peak_mib": peak,
             "mib_by_round": [round(mib, 1) for _, mib in rounds],
-            "slowest_probe_ms": 1000 * max(sidecars.probe_seconds),
+            "slowest_probe_ms": 1000 * max(probes.result()),
+            "probe_p99_ms": 1000 * statistics.quantiles(probes.result(), n=100, method="inclusive")[98],
         }
