@@ -71,7 +71,8 @@ async def _serve(mode: str, flags: argparse.Namespace) -> None:
 
 def main(argv: list[str]) -> int:
     mode = argv[0]
-    sys.setswitchinterval(0.001)  # The event loop waits this long for each busy thread ahead of it.
+    if mode != "node":  # Probe waits this long for each thread that is busy in the SDK.
+        sys.setswitchinterval(0.001)
     if platform.libc_ver()[0] == "glibc":
         # Python runs one thread at a time, so a heap for each thread only wastes memory.
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
