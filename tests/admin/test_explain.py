@@ -153,7 +153,7 @@ def test_kubernetes_and_ec2_disagree(explain, cloud, instance, bind):
     assert "in EC2 it is not" in explain()
     cloud.stall("attach")
     cloud.call("AttachVolume", VolumeId=volume, InstanceId=instance.id, Device="/dev/xvdaa")
-    cloud.jump(600)
+    cloud.jump(610)  # clear of the minute, since AWS tells the time in whole seconds
     assert "attaching to node-1 for 10m" in explain()
 
 

@@ -20,7 +20,7 @@ GONE = (*DELETE, "--cluster-gone", "--cluster-id", CLUSTER)
 @pytest.fixture
 def volume(cloud):
     def add(more=None, name="pvc-old", **fields):
-        return cloud.add_volume(tags=volume_tags(name) | (more or {}), **{"age": 3 * DAY} | fields).id
+        return cloud.add_volume(tags=volume_tags(name) | (more or {}), **{"age": 3.5 * DAY} | fields).id
 
     return add
 
@@ -31,7 +31,7 @@ def snapshot(cloud):
 
     def add(more=None, name="snapshot-old", **fields):
         marks = snapshot_tags(name) | (more or {})
-        return cloud.add_snapshot(**{"volume_id": source, "age": 3 * DAY, "tags": marks} | fields).id
+        return cloud.add_snapshot(**{"volume_id": source, "age": 3.5 * DAY, "tags": marks} | fields).id
 
     return add
 

@@ -2,6 +2,9 @@
 
 from itertools import pairwise
 
+import pytest
+
+from tests.safety.simulation import Simulation
 from tests.support.driver import eventually
 
 
@@ -10,16 +13,20 @@ def gaps(calls, start):
     return [(one.time - start, following.time - one.time) for one, following in pairwise(calls)]
 
 
-def test_a_wait_that_drags_on_backs_off(make_controller):
-    controller = make_controller(speed=25)
-    cloud = controller.cloud
-    cloud.stall("create")
-    call = controller.create(future=True)
-    start = eventually(lambda: cloud.calls("CreateVolume"))[0].time
-    eventually(lambda: cloud.calls("DescribeVolumes", since=start + 160), seconds=60)
-    cloud.resume()
-    assert call.result().volume.volume_id
-    seen = gaps(cloud.calls("DescribeVolumes", since=start), start)
+@pytest.mark.parametrize("usual_seconds", [1.5, 100])
+def test_a_wait_that_drags_on_backs_off_whatever_was_learnt(usual_seconds):
+    """On the virtual clock, where a busy machine cannot move a read."""
+    with Simulation(profile={"base": "typical", "sigma": 0, "create": usual_seconds}) as simulation:
+        controller, cloud = simulation.controller(), simulation.cloud
+        for number in range(3):
+            controller.create(f"earlier-{number}", timeout=300)
+        cloud.stall("create")
+        call = controller.create(future=True, timeout=400)
+        simulation.sleep(200)
+        cloud.resume()
+        assert call.result().volume.volume_id
+        start = cloud.calls("CreateVolume")[-1].time
+        seen = gaps(cloud.calls("DescribeVolumes", since=start), start)
     assert min(gap for at, gap in seen if at >= 20) > 1
     assert min(gap for at, gap in seen if at >= 120) > 10
 
