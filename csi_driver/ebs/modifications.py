@@ -29,6 +29,7 @@ from csi_driver.resources import GIB, Volume
 _BY_ID = "volume-id"
 _PATIENCE_SECONDS = 45
 _QUIET_AFTER_DAILY_LIMIT_SECONDS = 600
+_EXPAND_RETRIED_WITHIN_SECONDS = 2100  # over the resizer's longest pause between retries
 _TARGETS = {
     "size_gib": "TargetSize",
     "type": "TargetVolumeType",
@@ -60,14 +61,16 @@ class Modifications:
         self._open: TTLCache[VolumeId, _Batch] = TTLCache(65536, window, now)
         self._operations = Operations(outlive_callers=False)
         self._daily_limit: TTLCache[VolumeId, str] = TTLCache(4096, _QUIET_AFTER_DAILY_LIMIT_SECONDS, now)
+        self._growing: TTLCache[VolumeId, int] = TTLCache(4096, _EXPAND_RETRIED_WITHIN_SECONDS, now)
 
     async def expand(self, volume_id: VolumeId, required_bytes: int, limit_bytes: int) -> int:
         """The size in GiB, once the instance can use it."""
         arrived = now()
         volume = await self._current(volume_id)
         if volume.size_gib * GIB >= required_bytes:
+            self._growing.pop(volume_id, None)
             return volume.size_gib
-        size = volume_types.size_gib(volume.type, required_bytes, limit_bytes)
+        size = self._growing[volume_id] = volume_types.size_gib(volume.type, required_bytes, limit_bytes)
         batch = self._join(volume)
         batch.size_gib = size
         try:
@@ -118,6 +121,7 @@ class Modifications:
                 await batch.closed.wait()
         batch.closed.set()
         volume_id, key = batch.volume.id, Key(_BY_ID, batch.volume.id)
+        self._check_not_early(batch)
         if not (differences := await self._differences(batch)):
             # The read may be from before a change that another replica made a moment ago.
             await asyncio.sleep(settled_at - now())
@@ -147,6 +151,16 @@ class Modifications:
         batch.volume = _changed(batch.volume, ours)
         if await self._differences(batch):
             raise Unavailable("another change came just before this one; the retry makes up the rest")
+
+    def _check_not_early(self, batch: _Batch) -> None:
+        """Retries pull a pair apart. Alone, the modify would be capped by the old size and still be OK."""
+        volume, size = batch.volume, self._growing.get(batch.volume.id, 0)
+        if batch.change and not batch.size_gib and size > volume.size_gib:
+            before, after = (
+                volume_types.for_change(volume, batch.change, gib) for gib in (volume.size_gib, size)
+            )
+            if before.iops != after.iops:
+                raise Unavailable(f"its IOPS depend on its growth to {size} GiB, so it is retried after that")
 
     async def _check_may_change(self, volume_id: VolumeId) -> None:
         if refusal := self._daily_limit.get(volume_id):

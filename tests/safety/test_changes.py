@@ -28,6 +28,22 @@ def test_a_second_change_while_optimizing_says_when_to_try_again_and_sends_nothi
     assert persist(driver, lambda: driver.expand(volume, 12)).capacity_bytes == 12 * GIB
 
 
+def test_a_modify_that_retries_first_is_not_capped_by_the_size_before_the_expand(driver, ec2):
+    volume = ec2.add_volume(1).id
+    ec2.stall("optimize")
+    driver.expand(volume, 2)
+    with refused("UNAVAILABLE", "optimizing"):
+        driver.expand(volume, 8)
+    ec2.resume()
+    driver.sleep(60)
+    with refused("UNAVAILABLE", "8 GiB"):
+        driver.modify(volume, {"iops": "4000", "throughput": "250"})
+    driver.expand(volume, 8)
+    persist(driver, lambda: driver.modify(volume, {"iops": "4000", "throughput": "250"}))
+    changed = ec2.volume(volume)
+    assert (changed.size, changed.iops, changed.throughput) == (8, 4000, 250)
+
+
 def test_a_fifth_change_in_a_day_says_when_to_try_again_and_is_not_hammered(driver, ec2, volume):
     ec2.configure(profile=QUICK)
     for gib in range(11, 15):
