@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 
@@ -13,7 +13,7 @@ from botocore import xform_name
 
 from csi_driver import metrics
 from csi_driver.ebs import failures
-from csi_driver.ebs.clock import now
+from csi_driver.ebs.clock import AwsClock
 from csi_driver.ebs.pacing import Pacer
 from csi_driver.ebs.session import CONNECTIONS, AwsSettings, Clients
 from csi_driver.errors import DriverError
@@ -50,7 +50,7 @@ class Aws:
         self._clients: Clients | None = None
         self._pacers: dict[str, Pacer] = {}
         self._threads = ThreadPoolExecutor(CONNECTIONS, "aws")
-        self._last_date = (datetime.now(UTC), now())
+        self._clock = AwsClock()
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
@@ -61,8 +61,7 @@ class Aws:
 
     def age(self, moment: datetime) -> float:
         """Seconds since one of AWS's timestamps, by AWS's clock, so that ours may be wrong."""
-        date, seen = self._last_date
-        return (date - moment).total_seconds() + now() - seen
+        return self._clock.time() - moment.timestamp()
 
     async def call(self, action: str, *, retry_on: Sequence[str] = (), **parameters: Any) -> Reply:
         """`call("ec2:AttachVolume", VolumeId=…)`. A parameter that is None is left out."""
@@ -122,8 +121,7 @@ class Aws:
                     await asyncio.wait([sending])
                 raise
         if date := reply["ResponseMetadata"]["HTTPHeaders"].get("date"):
-            # The header is cut to the second, so the true time is half a second later on average.
-            self._last_date = (parsedate_to_datetime(date) + timedelta(seconds=0.5), now())
+            self._clock.observe(parsedate_to_datetime(date))
         return reply
 
     def _send_now(self, clients: Clients, action: str, parameters: Reply) -> Reply:

@@ -18,7 +18,6 @@ _COUNT_FROM_SECONDS = 60
 _BUSY_PATIENCE_SECONDS = 30
 _PATIENCE_SECONDS = 300
 _NOT_ATTACHED = ("IncorrectState", "InvalidAttachment.NotFound")
-_CLOCK_ROUNDING_SECONDS = 0.5  # of AWS's clock, which tells only whole seconds
 
 
 @dataclass(slots=True)
@@ -94,7 +93,7 @@ class Detachments:
         began_now: bool,
     ) -> bool:
         """False if the read that shows it gone could be from before it was attached: then ask EC2 again."""
-        age, last_read = self._aws.age(attachment.since) - _CLOCK_ROUNDING_SECONDS, 0.0
+        age, last_read = self._aws.age(attachment.since), 0.0
 
         def left(found: list[Volume]) -> Attachment | None:
             return found[0].attachment_to(instance_id) if found else None

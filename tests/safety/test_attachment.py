@@ -149,6 +149,20 @@ def test_a_read_from_before_the_attach_does_not_pass_for_a_detach(
     assert held(ec2, volume) == []
 
 
+@pytest.mark.parametrize("clock_jump", [0, 3600.5])
+def test_nor_does_it_at_any_age_of_the_attachment_or_point_in_a_second(driver, ec2, volume, clock_jump):
+    ec2.configure(profile={"base": "typical", "attach": 0.1}, whole_second_attach_times=True)
+    ec2.jump(clock_jump)
+    for tenths in range(0, 45, 3):
+        ec2.configure(read_lag=0)
+        driver.publish(volume)
+        driver.sleep(tenths / 10)
+        ec2.configure(read_lag=3)
+        driver.unpublish(volume)
+        assert held(ec2, volume) == []
+        driver.sleep(5.13)
+
+
 def test_an_attach_from_a_dead_replica_that_lands_during_the_unpublish_is_undone(
     simulation, driver, standby, ec2, volume
 ):
