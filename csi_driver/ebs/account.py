@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import botocore.session
 from botocore.exceptions import BotoCoreError
 
-from csi_driver.ebs import tagging
+from csi_driver.ebs import modifications, tagging
 from csi_driver.ebs.aws import MAX_FILTER_VALUES, Aws, Reply, filters
 from csi_driver.errors import FailedPrecondition
 from csi_driver.ids import InstanceId, VolumeId
@@ -33,13 +33,6 @@ def volume_types() -> list[str]:
 
 async def caller(aws: Aws) -> str:
     return str((await aws.call("sts:GetCallerIdentity"))["Arn"])
-
-
-async def zone_names(aws: Aws) -> list[str]:
-    """The ordinary zones first."""
-    zones = (await aws.call("ec2:DescribeAvailabilityZones"))["AvailabilityZones"]
-    ordered = sorted(zones, key=lambda zone: (zone["ZoneType"] != "availability-zone", zone["ZoneName"]))
-    return [zone["ZoneName"] for zone in ordered]
 
 
 async def _instances(
@@ -88,9 +81,6 @@ class Change(NamedTuple):
 
 
 async def latest_change(aws: Aws, volume_id: VolumeId) -> Change | None:
-    pages = aws.pages("ec2:DescribeVolumesModifications", Filters=filters({"volume-id": [volume_id]}))
-    found = [item async for page in pages for item in page["VolumesModifications"]]
-    if not found:
-        return None
-    last = max(found, key=lambda item: item["StartTime"])
-    return Change(last["ModificationState"], last.get("Progress", 0), last.get("StatusMessage", ""))
+    for last in await modifications.latest(aws, [volume_id]):
+        return Change(last["ModificationState"], last.get("Progress", 0), last.get("StatusMessage", ""))
+    return None

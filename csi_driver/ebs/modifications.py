@@ -53,10 +53,20 @@ def _changed(volume: Volume, change: Reply) -> Volume:
     return dataclasses.replace(volume, **targets)
 
 
+async def latest(aws: Aws, volume_ids: Sequence[str]) -> list[Reply]:
+    """The last modification of each of the volumes that has had one."""
+    pages = aws.pages("ec2:DescribeVolumesModifications", Filters=filters({_BY_ID: volume_ids}))
+    found = [item async for page in pages for item in page["VolumesModifications"]]
+    found.sort(key=lambda item: item["StartTime"])
+    return list({item["VolumeId"]: item for item in found}.values())
+
+
 class Modifications:
     def __init__(self, aws: Aws, all_volumes: volumes.Volumes, ceilings: IopsCeilings, window: float) -> None:
         self._aws, self._volumes, self._ceilings, self._window = aws, all_volumes, ceilings, window
-        self._watcher = Watcher[Reply](aws, self._read, {_BY_ID: lambda item: item["VolumeId"]})
+        self._watcher = Watcher[Reply](
+            aws, lambda _, ids: latest(aws, ids), {_BY_ID: lambda item: item["VolumeId"]}
+        )
         self._times = StepTimes()
         self._open: TTLCache[VolumeId, _Batch] = TTLCache(65536, window, now)
         self._operations = Operations(outlive_callers=False)
@@ -225,10 +235,3 @@ class Modifications:
         return {
             key: new for key, (new, old) in pairs.items() if new is not None and (new != old or key in resend)
         }
-
-    async def _read(self, filter: str, values: Sequence[str]) -> list[Reply]:
-        pages = self._aws.pages("ec2:DescribeVolumesModifications", Filters=filters({filter: values}))
-        found = [item async for page in pages for item in page["VolumesModifications"]]
-        return list(
-            {item["VolumeId"]: item for item in sorted(found, key=lambda item: item["StartTime"])}.values()
-        )

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Collection
 
-from csi_driver.ebs.aws import Aws, Reply
+from csi_driver.ebs.aws import Aws
 from csi_driver.errors import DriverError, FailedPrecondition, InvalidArgument, Unavailable, quoted
 from csi_driver.logs import Log
 
@@ -13,11 +13,18 @@ _PROBE_PATIENCE_SECONDS = 3
 _LONGEST_RETRY_SECONDS = 15
 
 
+async def zone_names(aws: Aws) -> list[str]:
+    """By name, with Local and Wavelength zones after the ordinary ones."""
+    zones = (await aws.call("ec2:DescribeAvailabilityZones"))["AvailabilityZones"]
+    ordered = sorted(zones, key=lambda zone: (zone["ZoneType"] != "availability-zone", zone["ZoneName"]))
+    return [zone["ZoneName"] for zone in ordered]
+
+
 class Zones:
     def __init__(self, aws: Aws, find_own_zone: Callable[[], Awaitable[str | None]]) -> None:
         self._aws = aws
         self._find_own_zone = find_own_zone
-        self._zones: list[Reply] = []
+        self._zones: list[str] = []
         self._tried = asyncio.Event()
         self._trouble = "no answer yet from EC2, or from STS or IMDS for credentials; check the route to them"
 
@@ -46,22 +53,21 @@ class Zones:
         """The driver's own zone, else the first by name, leaving out Local and Wavelength zones."""
         if own := await self._find_own_zone():
             return own
-        zones = self._zones or await self._fetch()
-        return min(str(zone["ZoneName"]) for zone in zones if zone["ZoneType"] == "availability-zone")
+        return (self._zones or await self._fetch())[0]
 
-    async def check_exist(self, names: Collection[str]) -> None:
-        if set(names) <= {zone["ZoneName"] for zone in self._zones}:
+    async def check_exist(self, wanted: Collection[str]) -> None:
+        if set(wanted) <= set(self._zones):
             return
         try:
-            known = sorted(zone["ZoneName"] for zone in await self._fetch())
+            known = await self._fetch()
         except DriverError as error:  # Never final: an earlier attempt may have taken the snapshot.
             raise Unavailable(str(error)) from error
-        for name in names:
+        for name in wanted:
             if name not in known:
                 raise InvalidArgument(f"zone {quoted(name)} is not one of this region's: {', '.join(known)}")
 
-    async def _fetch(self) -> list[Reply]:
-        self._zones = list((await self._aws.call("ec2:DescribeAvailabilityZones"))["AvailabilityZones"])
+    async def _fetch(self) -> list[str]:
+        self._zones = await zone_names(self._aws)
         return self._zones
 
     def _not_ready(self, trouble: str) -> None:

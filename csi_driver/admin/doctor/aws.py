@@ -8,6 +8,7 @@ from csi_driver.admin.findings import Finding, split_advice
 from csi_driver.admin.site import Site, in_operator_words
 from csi_driver.ebs import account, permissions
 from csi_driver.ebs.failures import NoAnswer
+from csi_driver.ebs.zones import zone_names
 from csi_driver.errors import DriverError, PermissionDenied
 from csi_driver.host import place
 
@@ -71,7 +72,7 @@ async def check(site: Site) -> AsyncIterator[Finding]:
     if identity.status == "fail":
         return
     try:
-        zone = (await account.zone_names(site.aws))[0]
+        zone = (await zone_names(site.aws))[0]
     except PermissionDenied:
         zone = f"{await site.region()}a"
     node = None

@@ -12,6 +12,7 @@ from csi_driver.admin import classes
 from csi_driver.admin.findings import Finding, some, split_advice
 from csi_driver.admin.site import Site
 from csi_driver.ebs import account
+from csi_driver.ebs.zones import zone_names
 from csi_driver.errors import DriverError, InvalidArgument, quoted
 from csi_driver.kube import reader as kinds
 from csi_driver.kube.node_api import Object
@@ -135,7 +136,7 @@ class _Checker:
         if self._zones is None:
             self._zones = []
             with suppress(DriverError):  # The section on AWS says why.
-                self._zones = await account.zone_names(self._site.aws)
+                self._zones = await zone_names(self._site.aws)
         return [zone for zone in zones if self._zones and zone not in self._zones]
 
 
