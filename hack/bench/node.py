@@ -1,6 +1,6 @@
 """Times the node plugin's calls on loop devices, beside any other CSI driver given by path. Needs root.
 
-    python hack/bench/node.py [--against /path/to/aws-ebs-csi-driver] [--rounds 5]
+    python -m hack.bench.node [--against /path/to/aws-ebs-csi-driver] [--rounds 5]
 
 The drivers take turns within each round, so that a busy moment hits them alike. A figure is the
 median over the rounds of the time from the first call of a batch to its last reply.
@@ -8,7 +8,6 @@ median over the rounds of the time from the first call of a batch to its last re
 
 import argparse
 import os
-import re
 import statistics
 import tempfile
 import time
@@ -23,6 +22,7 @@ import grpc
 from csi_driver.demo.client import Client, capability
 from csi_driver.demo.driver_process import OUR_DRIVER, DriverProcess
 from csi_driver.sandbox import Sandbox
+from tests.support.usage import memory_mib
 
 Request = dict[str, Any]
 Figures = dict[str, dict[str, list[float]]]  # by row, then by driver
@@ -109,12 +109,6 @@ def stage_during_statistics(cloud: Sandbox, client: Client, filesystem: str) -> 
         return {row: statistics.median(values) for row, values in rows.items()}
 
 
-def peak_mib(driver: DriverProcess) -> float:
-    match = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{driver.process.pid}/status").read_text())
-    assert match
-    return int(match[1]) / 1024
-
-
 def measure(commands: dict[str, Sequence[str]], options: argparse.Namespace) -> Figures:
     figures: Figures = defaultdict(lambda: defaultdict(list))
     with Sandbox(disks=True, state_dir=options.state_dir) as cloud, ExitStack() as stack:
@@ -141,7 +135,7 @@ def measure(commands: dict[str, Sequence[str]], options: argparse.Namespace) -> 
         for name, driver in drivers.items():
             for row, value in stage_during_statistics(cloud, driver.client, options.filesystem).items():
                 figures[row][name].append(value)
-            figures["peak resident memory, MiB"][name].append(peak_mib(driver))
+            figures["peak resident memory, MiB"][name].append(memory_mib(driver.process.pid))
     return figures
 
 

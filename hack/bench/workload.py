@@ -12,13 +12,13 @@ from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import grpc
 
 from csi_driver.demo.client import Client, capability
 from csi_driver.demo.driver_process import DriverProcess
 from csi_driver.sandbox import connect
+from tests.support.usage import cpu_seconds, memory_mib
 
 WORKERS = 100
 TIMEOUT_SECONDS = 60
@@ -48,23 +48,12 @@ def sandbox_process(**settings):
             process.terminate()
 
 
-def memory_mib(pid, field="VmHWM"):
-    status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
-    return int(status[field].split()[0]) / 1024
-
-
-def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 class Sidecars:
     def __init__(self, client):
         self._client = client
         self._workers = {name: asyncio.Semaphore(WORKERS) for name in ("provisioner", "deleter", "attacher")}
-        self.latencies = defaultdict(
-            dict
-        )  # by step and volume name; retries count, the queue for a worker does not
+        # By step and volume name. Retries count; the queue for a worker does not.
+        self.latencies = defaultdict(dict)
         self.failures = Counter()
 
     async def call(self, sidecar, step, key, rpc, /, **fields):

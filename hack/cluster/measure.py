@@ -10,11 +10,11 @@ import statistics
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 from csi_driver.sandbox import connect
 from tests.e2e.kube import NODE, SYSTEM, Namespace, eventually, kubectl, run
 from tests.e2e.objects import claim, pod
+from tests.support.usage import age_seconds, memory_mib
 
 CLAIMS = Namespace("measure")
 
@@ -54,17 +54,11 @@ def report_containers() -> None:
     print(f"\n{'container':<56}{'peak RSS':>10}{'working set':>13}{'mean CPU':>10}")
     for item in SYSTEM.get("pods"):
         for status in item["status"].get("initContainerStatuses", []) + item["status"]["containerStatuses"]:
-            process = Path("/proc", tasks[status["containerID"].removeprefix("containerd://")])
-            peak = int((process / "status").read_text().split("VmHWM:")[1].split()[0]) / 2**10
-            age = time.clock_gettime(time.CLOCK_BOOTTIME) - _started(process)
+            pid = tasks[status["containerID"].removeprefix("containerd://")]
             used = usage[item["metadata"]["name"], status["name"]]
             memory, cpu = used["memory"]["workingSetBytes"] / 2**20, used["cpu"]["usageCoreNanoSeconds"] / 1e6
             name = f"{item['metadata']['name']} {status['name']}"
-            print(f"{name:<56}{peak:>8.0f}Mi{memory:>11.0f}Mi{cpu / age:>9.0f}m")
-
-
-def _started(process: Path) -> float:
-    return int((process / "stat").read_text().rpartition(")")[2].split()[19]) / os.sysconf("SC_CLK_TCK")
+            print(f"{name:<56}{memory_mib(pid):>8.0f}Mi{memory:>11.0f}Mi{cpu / age_seconds(pid):>9.0f}m")
 
 
 def main() -> None:

@@ -1,74 +1,29 @@
 """The commands on a real kube-apiserver with the snapshot CRDs: its TLS, discovery, validation and RBAC."""
 
 import json
-import socket
 import subprocess
-from contextlib import ExitStack
 
 import pytest
 
 from tests.admin import objects as k8s
-from tests.support.driver import eventually
+from tests.kube.api_server import api_server
 from tests.support.tools import tool
 
 
-def free_ports(count):
-    with ExitStack() as stack:
-        return [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
-        ]
+@pytest.fixture
+def kubeconfig(tmp_path):
+    with api_server(tmp_path) as server:
+        yield server.kubeconfig()
 
 
 @pytest.fixture
 def kubectl(tmp_path, kubeconfig):
-    """Points the kubeconfig at a new API server, with the contexts `admin` and `nobody`."""
-    programs, (port, etcd, peer) = tool("kubernetes"), free_ports(3)
-    certificate = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(
-        ["openssl", *certificate.split(), "-keyout", "key", "-out", "crt"],
-        cwd=tmp_path,
-        capture_output=True,
-        check=True,
-    )
-    (tmp_path / "tokens").write_text("admin,admin,1,system:masters\nnobody,nobody,2\n")
-    users = ("admin", "nobody")
-    config = {
-        "current-context": "admin",
-        "clusters": [
-            {
-                "name": "real",
-                "cluster": {"server": f"https://127.0.0.1:{port}", "certificate-authority": "crt"},
-            }
-        ],
-        "users": [{"name": user, "user": {"token": user}} for user in users],
-        "contexts": [{"name": user, "context": {"cluster": "real", "user": user}} for user in users],
-    }
-    kubeconfig.write_text(json.dumps(config))
-    servers = (
-        f"etcd --unsafe-no-fsync --listen-client-urls=http://127.0.0.1:{etcd} "
-        f"--advertise-client-urls=http://127.0.0.1:{etcd} --listen-peer-urls=http://127.0.0.1:{peer}",
-        f"kube-apiserver --etcd-servers=http://127.0.0.1:{etcd} --secure-port={port} "
-        "--bind-address=127.0.0.1 --advertise-address=127.0.0.1 --endpoint-reconciler-type=none "
-        "--service-cluster-ip-range=10.96.0.0/24 --tls-cert-file=crt --tls-private-key-file=key "
-        "--token-auth-file=tokens --authorization-mode=RBAC --disable-admission-plugins=ServiceAccount "
-        "--service-account-issuer=test --service-account-key-file=key --service-account-signing-key-file=key",
-    )
+    def run(*arguments, input=None):
+        command = [tool("kubernetes") / "kubectl", f"--kubeconfig={kubeconfig}", f"--cache-dir={tmp_path}"]
+        done = subprocess.run([*command, *arguments], input=input, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
 
-    def run(*arguments, input=None, check=True):
-        command = [programs / "kubectl", f"--kubeconfig={kubeconfig}", f"--cache-dir={tmp_path}", *arguments]
-        done = subprocess.run(command, input=input, capture_output=True, text=True)
-        assert not (check and done.returncode), done.stderr
-        return done.returncode == 0
-
-    with ExitStack() as stack:
-        log = stack.enter_context((tmp_path / "log").open("w"))
-        for name, *flags in map(str.split, servers):
-            process = stack.enter_context(
-                subprocess.Popen([programs / name, *flags], cwd=tmp_path, stderr=log)
-            )
-            stack.callback(process.kill)
-        eventually(lambda: run("get", "--raw=/readyz", check=False), 200)
-        yield run
+    return run
 
 
 def test_the_commands_on_a_real_api_server(kubectl, cli, cloud, instance):

@@ -1,13 +1,14 @@
 """The cluster as its users see it: through kubectl."""
 
-import inspect
+import functools
 import json
 import subprocess
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
+
+from tests.support import driver
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 NODE = "node-1"
@@ -26,12 +27,7 @@ def kubectl(*arguments, stdin=""):
     return run("kubectl", *arguments, stdin=stdin)
 
 
-def eventually(condition, interval=0.7):
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"never came true: {inspect.getsource(condition).strip()}"
-        time.sleep(interval)
-    return result
+eventually = functools.partial(driver.eventually, seconds=PATIENCE, interval=0.7)
 
 
 @dataclass

@@ -8,7 +8,7 @@ import urllib.request
 from contextlib import ExitStack, contextmanager, suppress
 
 from tests.support.driver import eventually
-from tests.support.metrics import free_port
+from tests.support.metrics import free_ports
 from tests.support.tools import tool
 
 ADMIN, NOBODY = "admin-token", "nobody-token"
@@ -35,12 +35,16 @@ class ApiServer:
             return self.call("GET", "/api/v1/namespaces/default")
 
     def kubeconfig(self, token=ADMIN):
+        """With the contexts `admin` and `nobody`, of which `token` chooses the current one."""
         cluster = {"server": f"https://127.0.0.1:{self.port}", "certificate-authority": "ca.crt"}
+        users = {ADMIN: "admin", NOBODY: "nobody"}
         config = {
             "clusters": [{"name": "test", "cluster": cluster}],
-            "users": [{"name": "test", "user": {"token": token}}],
-            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
-            "current-context": "test",
+            "users": [{"name": user, "user": {"token": secret}} for secret, user in users.items()],
+            "contexts": [
+                {"name": user, "context": {"cluster": "test", "user": user}} for user in users.values()
+            ],
+            "current-context": users[token],
         }
         path = self.folder / f"kubeconfig-{token}"
         path.write_text(json.dumps(config))
@@ -60,7 +64,7 @@ class ApiServer:
 
 @contextmanager
 def api_server(folder):
-    programs, (port, etcd_port, peer_port) = tool("kubernetes"), (free_port() for _ in range(3))
+    programs, (port, etcd_port, peer_port) = tool("kubernetes"), free_ports(3)
     certificate = "req -x509 -newkey rsa:2048 -nodes -subj /CN=a -addext subjectAltName=IP:127.0.0.1"
     subprocess.run(
         ["openssl", *certificate.split(), "-keyout", "key", "-out", "ca.crt"],
@@ -72,14 +76,15 @@ def api_server(folder):
     (folder / "tokens").write_text(f"{ADMIN},admin,1,system:masters\n{NOBODY},nobody,2\n")
     etcd, peer = f"http://127.0.0.1:{etcd_port}", f"http://127.0.0.1:{peer_port}"
     commands = {
-        "etcd": f"--listen-client-urls={etcd} --advertise-client-urls={etcd} --listen-peer-urls={peer}",
+        "etcd": f"""--listen-client-urls={etcd} --advertise-client-urls={etcd} --listen-peer-urls={peer}
+            --unsafe-no-fsync""",
         "kube-apiserver": f"""--etcd-servers={etcd} --bind-address=127.0.0.1 --secure-port={port}
             --advertise-address=127.0.0.1 --endpoint-reconciler-type=none
             --service-cluster-ip-range=10.96.0.0/24
             --tls-cert-file=ca.crt --tls-private-key-file=key --token-auth-file=tokens
             --service-account-issuer=test --service-account-key-file=key
             --service-account-signing-key-file=key
-            --authorization-mode=RBAC --disable-admission-plugins=TaintNodesByCondition""",
+            --authorization-mode=RBAC --disable-admission-plugins=TaintNodesByCondition,ServiceAccount""",
     }
     with ExitStack() as stack:
         for name, flags in commands.items():

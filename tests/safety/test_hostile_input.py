@@ -2,10 +2,8 @@
 
 import copy
 import os
-import re
 import resource
 import stat
-from pathlib import Path
 
 import grpc
 import pytest
@@ -15,6 +13,7 @@ from csi_driver.resources import GIB
 from csi_driver.rpc.wire import csi_pb2, modify_pb2
 from tests.support.controller import ZONE_A, in_zones
 from tests.support.driver import await_ready, refused
+from tests.support.usage import cpu_seconds, memory_mib
 
 METHODS = [
     method
@@ -29,7 +28,7 @@ BAD_NUMBERS = (-1, -(2**31))
 REFUSALS = ("INVALID_ARGUMENT", "NOT_FOUND", "OUT_OF_RANGE")
 # The specification wants OK for deleting what does not exist, and for listing or validating in vain.
 MAY_BE_OK = ("Delete", "ControllerUnpublish", "ListSnapshots", "Validate")
-MEMORY_CAP_BYTES, GROWTH_BYTES, CPU_SECONDS = 2 << 30, 64 << 20, 30
+MEMORY_CAP_BYTES, GROWTH_MIB, CPU_SECONDS = 2 << 30, 64, 30
 
 
 def good_requests(cloud):
@@ -107,14 +106,6 @@ def outcome(call):
     return "OK", ""
 
 
-def peak_memory(pid):
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
-
-
-def cpu_seconds(pid):
-    return sum(map(int, Path(f"/proc/{pid}/stat").read_text().split()[13:15])) / os.sysconf("SC_CLK_TCK")
-
-
 @pytest.fixture
 def target(make_controller):
     """A controller under a cap on memory and CPU time, whose cloud must end as it began."""
@@ -123,10 +114,10 @@ def target(make_controller):
     controller.requests = good_requests(cloud)
     await_ready(controller)
     resource.prlimit(pid, resource.RLIMIT_DATA, (MEMORY_CAP_BYTES, MEMORY_CAP_BYTES))
-    before, memory, cpu = (cloud.volumes(), cloud.snapshots()), peak_memory(pid), cpu_seconds(pid)
+    before, memory, cpu = (cloud.volumes(), cloud.snapshots()), memory_mib(pid), cpu_seconds(pid)
     yield controller
     assert (cloud.volumes(), cloud.snapshots()) == before
-    assert peak_memory(pid) - memory < GROWTH_BYTES
+    assert memory_mib(pid) - memory < GROWTH_MIB
     assert cpu_seconds(pid) - cpu < CPU_SECONDS
     assert max(map(len, controller.driver.log().splitlines())) < 10_000
     assert "\x1b" not in controller.driver.log()

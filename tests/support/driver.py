@@ -48,10 +48,10 @@ def await_ready(client):
     eventually(lambda: client.Probe(future=True).exception() is None)
 
 
-def eventually(check, seconds=20):
+def eventually(check, seconds=20, interval=0.02):
     """Wait until `check()` is true, and return its value."""
     deadline = time.monotonic() + seconds
     while not (value := check()):
         assert time.monotonic() < deadline, f"still false after {seconds} s"
-        time.sleep(0.02)
+        time.sleep(interval)
     return value

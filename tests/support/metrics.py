@@ -2,13 +2,19 @@
 
 import socket
 import urllib.request
+from contextlib import ExitStack
 
 from prometheus_client.parser import text_string_to_metric_families
 
 
+def free_ports(count):
+    with ExitStack() as stack:
+        servers = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [server.getsockname()[1] for server in servers]
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    return free_ports(1)[0]
 
 
 def scrape(port, tls=None):
