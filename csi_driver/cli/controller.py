@@ -2,7 +2,7 @@
 
 import argparse
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
 from csi_driver.cli.aws import configured_region, connect
@@ -18,7 +18,7 @@ from csi_driver.tags import TagPolicy
 
 @asynccontextmanager
 async def controller_services(
-    server: Server, flags: argparse.Namespace, mode: str
+    server: Server, flags: argparse.Namespace, mode: str, when_connected: Callable[[], None]
 ) -> AsyncIterator[ReadyCheck]:
     own_zone: str | None = None
 
@@ -36,10 +36,9 @@ async def controller_services(
         cloud = Cloud(aws, policy, flags.modify_volume_request_handler_timeout, find_own_zone)
         shared = Shared(cloud, policy, flags.enable_node_local_volumes)
         services.add_to(server, shared)
-        chores = [
-            asyncio.create_task(chore)
-            for chore in (cloud.zones.connect(), cloud.clone_snapshots.sweep_forever())
-        ]
+        connecting = asyncio.create_task(cloud.zones.connect())
+        connecting.add_done_callback(lambda _: when_connected())
+        chores = [connecting, asyncio.create_task(cloud.clone_snapshots.sweep_forever())]
         if flags.http_endpoint:
             chores.append(asyncio.create_task(watch_health(shared)))
         try:

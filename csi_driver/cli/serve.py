@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import ctypes
+import gc
 import platform
 import signal
 import sys
@@ -44,6 +45,11 @@ def _server(flags: argparse.Namespace) -> Server:
     return Server([tracing.interceptor()])
 
 
+def _exempt_from_collection() -> None:
+    """Modules and the SDK's models stay for good, and all calls wait while the collector walks them."""
+    gc.freeze()
+
+
 async def _serve(mode: str, flags: argparse.Namespace) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -54,13 +60,15 @@ async def _serve(mode: str, flags: argparse.Namespace) -> None:
         if mode != "node":
             from csi_driver.cli.controller import controller_services
 
-            check_ready = await services.enter_async_context(controller_services(server, flags, mode))
+            controller = controller_services(server, flags, mode, when_connected=_exempt_from_collection)
+            check_ready = await services.enter_async_context(controller)
         if mode != "controller":
             from csi_driver.cli.node import node_services
 
             await services.enter_async_context(node_services(server, flags))
         server.add(csi.DESCRIPTOR.services_by_name["Identity"], Identity(flags.driver_name, check_ready))
         serve_metrics(flags, controller=mode != "node")
+        _exempt_from_collection()
         await server.start(flags.endpoint)
         log.info("serving", mode=mode, endpoint=flags.endpoint, version=__version__)
         await stop.wait()

@@ -87,7 +87,8 @@ class _Life(grpc.aio.ServerInterceptor):
         _SENDER.set(self)
         self._services, self._server = AsyncExitStack(), Server([self])
         with the_loop().stopped_clock():
-            await self._services.enter_async_context(controller_services(self._server, flags, "controller"))
+            services = controller_services(self._server, flags, "controller", when_connected=lambda: None)
+            await self._services.enter_async_context(services)
             await self._server.start(socket)
             self._channel = grpc.aio.insecure_channel(f"unix:{socket}")
             await self._channel.channel_ready()
