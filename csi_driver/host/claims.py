@@ -10,7 +10,7 @@ import fcntl
 import mmap
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -40,16 +40,27 @@ class Claim:
         self.confirm()
         return commands.run(program, *arguments, holding=self.descriptor)
 
-    def read(self, offset: int, length: int = BLOCK) -> bytes:
-        """From the disk itself: the page cache would hide a disk that has stopped answering."""
-        with mmap.mmap(-1, length) as aligned:
-            try:
-                complete = os.preadv(self.descriptor, [aligned], offset) == length
-            except OSError as error:
-                raise Unavailable(f"{self.device.path} cannot be read: {error.strerror}") from error
-            if not complete:
-                raise Unavailable(f"{self.device.path} cannot be read: it ends before byte {offset + length}")
-            return aligned[:]
+    def read(self, offset: int) -> bytes:
+        [(_, block)] = self.blocks([(offset, BLOCK)])
+        return block
+
+    def blocks(self, spans: Sequence[tuple[int, int]]) -> Iterator[tuple[int, bytes]]:
+        """Each block of each (start, length), with its offset.
+
+        From the disk itself: the page cache would hide a disk that has stopped answering.
+        """
+        with mmap.mmap(-1, max(length for _, length in spans)) as aligned:
+            for start, length in spans:
+                try:
+                    complete = os.preadv(self.descriptor, [memoryview(aligned)[:length]], start) == length
+                except OSError as error:
+                    raise Unavailable(f"{self.device.path} cannot be read: {error.strerror}") from error
+                if not complete:
+                    raise Unavailable(
+                        f"{self.device.path} cannot be read: it ends before byte {start + length}"
+                    )
+                for offset in range(0, length, BLOCK):
+                    yield start + offset, aligned[offset : offset + BLOCK]
 
     def write(self, offset: int, block: bytes) -> None:
         self.confirm()

@@ -65,20 +65,15 @@ def _signatures(disk: Claim) -> dict[str, str]:
     return {key: value for key, _, value in (line.partition("=") for line in result.require().splitlines())}
 
 
-def _samples(disk: Claim, size: int) -> Iterator[tuple[int, bytes]]:
+def _samples(size: int) -> list[tuple[int, int]]:
     """Both ends, and the places where ext, xfs and btrfs keep their spare superblocks."""
     end = size - size % BLOCK
-    for start in (*range(0, _MIB, _CHUNK), *range(end - 4 * _CHUNK, end, _CHUNK)):
-        chunk = disk.read(start, _CHUNK)
-        for offset in range(0, _CHUNK, BLOCK):
-            yield start + offset, chunk[offset : offset + BLOCK]
+    chunks = (*range(0, _MIB, _CHUNK), *range(end - 4 * _CHUNK, end, _CHUNK))
     spots = {_MIB << power for power in range(27)}
     spots |= {group * 128 * _MIB for group in (3, 5, 7, 9, 25, 27)}
     spots |= {group * 256 * _MIB for group in range(1, 17)}
     spots |= {-(-end * sixteenth // 16 // BLOCK) * BLOCK for sixteenth in range(1, 16)}
-    for spot in sorted(spots):
-        if spot < end:
-            yield spot, disk.read(spot)
+    return [(start, _CHUNK) for start in chunks] + [(spot, BLOCK) for spot in sorted(spots) if spot < end]
 
 
 def _is_blank(block: bytes) -> bool:
@@ -100,7 +95,7 @@ def _remains_of(offset: int, block: bytes) -> str | None:
 
 def _prove_blank(disk: Claim, size: int, *, skip: int) -> None:
     path, data_at = disk.device.path, None
-    for offset, block in _samples(disk, size):
+    for offset, block in disk.blocks(_samples(size)):
         if _is_blank(block if offset else block[skip:]):
             continue
         data_at = offset if data_at is None else data_at
