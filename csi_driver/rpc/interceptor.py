@@ -95,27 +95,32 @@ def _checked(request: Any) -> Any:
     return request
 
 
+def _wrapped(method: str, handler: Any) -> Any:
+    async def unary(request: Any, context: Context) -> Any:
+        async with _serving(method, request, context):
+            return await handler.unary_unary(_checked(request), context)
+
+    async def stream(request: Any, context: Context) -> AsyncIterator[Any]:
+        async with _serving(method, request, context):
+            async for reply in handler.unary_stream(_checked(request), context):
+                yield reply
+
+    codecs = (partial(_parsed, handler.request_deserializer), handler.response_serializer)
+    if handler.response_streaming:
+        return grpc.unary_stream_rpc_method_handler(stream, *codecs)
+    return grpc.unary_unary_rpc_method_handler(unary, *codecs)
+
+
 class Interceptor(grpc.aio.ServerInterceptor):
+    def __init__(self) -> None:
+        self._handlers: dict[str, Any] = {}
+
     async def intercept_service(
         self,
         continuation: Callable[[grpc.HandlerCallDetails], Awaitable[Any]],
         handler_call_details: grpc.HandlerCallDetails,
     ) -> Any:
-        handler = await continuation(handler_call_details)
-        if handler is None:
-            return None
-        method = handler_call_details.method.rpartition("/")[2]
-
-        async def unary(request: Any, context: Context) -> Any:
-            async with _serving(method, request, context):
-                return await handler.unary_unary(_checked(request), context)
-
-        async def stream(request: Any, context: Context) -> AsyncIterator[Any]:
-            async with _serving(method, request, context):
-                async for reply in handler.unary_stream(_checked(request), context):
-                    yield reply
-
-        codecs = (partial(_parsed, handler.request_deserializer), handler.response_serializer)
-        if handler.response_streaming:
-            return grpc.unary_stream_rpc_method_handler(stream, *codecs)
-        return grpc.unary_unary_rpc_method_handler(unary, *codecs)
+        route = handler_call_details.method
+        if route not in self._handlers and (handler := await continuation(handler_call_details)):
+            self._handlers[route] = _wrapped(route.rpartition("/")[2], handler)
+        return self._handlers.get(route)
