@@ -5,7 +5,7 @@ import re
 import select
 import stat
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,12 +77,17 @@ def parse(lines: Iterable[bytes]) -> Iterator[Mount]:
 
 
 class _Snapshot:
-    """The table's text. The kernel flags the open file whenever a mount is added, changed or removed."""
+    """The table's wanted lines. The kernel flags the open file whenever a mount is added, changed or removed.
 
-    def __init__(self) -> None:
+    A busy node has thousands of mounts. Parsing them all would be slow, and threads that each held
+    the whole text would leave the heap in fragments.
+    """
+
+    def __init__(self, wanted: Callable[[bytes], bool]) -> None:
         self.taken = time.monotonic()
-        self._file = open("/proc/self/mountinfo", "rb", buffering=0)  # noqa: SIM115
-        self._text, self._outdated = self._file.readall(), False
+        self._file = open("/proc/self/mountinfo", "rb", buffering=4096)  # noqa: SIM115
+        self.lines = [line.removesuffix(b"\n") for line in self._file if wanted(line)]
+        self._outdated = False
 
     def __del__(self) -> None:
         self._file.close()
@@ -93,25 +98,15 @@ class _Snapshot:
         self._outdated |= bool(changes.poll(0))
         return self._outdated
 
-    def lines_with(self, *words: bytes) -> list[bytes]:
-        """A busy node has thousands of mounts, so only likely lines are looked at."""
-        text, starts = self._text, set()
-        for word in words:
-            found = -1
-            while (found := text.find(word, found + 1)) >= 0:
-                starts.add(text.rfind(b"\n", 0, found) + 1)
-        return [text[start : text.index(b"\n", start)] for start in sorted(starts)]
 
-
-def _matching(*words: bytes) -> list[Mount]:
+def _matching(wanted: Callable[[bytes], bool]) -> list[Mount]:
     """Before Linux 5.8 a read can skip lines while other mounts change: then two reads have to agree."""
     previous = None
     while True:
-        snapshot = _Snapshot()
-        lines = snapshot.lines_with(*words)
-        if lines == previous or not snapshot.outdated():
-            return list(parse(lines))
-        previous = lines
+        snapshot = _Snapshot(wanted)
+        if snapshot.lines == previous or not snapshot.outdated():
+            return list(parse(snapshot.lines))
+        previous = snapshot.lines
 
 
 def _escaped(path: str) -> bytes:
@@ -124,7 +119,8 @@ def _field(path: Path) -> bytes:
 
 def stack_at(path: Path) -> list[Mount]:
     """The mounts on exactly this path, topmost last."""
-    return [mount for mount in _matching(_field(path)) if mount.path == str(path)]
+    field = _field(path)
+    return [mount for mount in _matching(lambda line: field in line) if mount.path == str(path)]
 
 
 def at(path: Path) -> Mount | None:
@@ -137,21 +133,23 @@ class RecentTable:
     _SECONDS = 1  # a filesystem that turns read-only raises no flag
 
     def __init__(self) -> None:
-        self._snapshot = _Snapshot()
+        self._snapshot = _Snapshot(bool)
 
     def at(self, path: Path) -> Mount | None:
-        snapshot = self._snapshot
+        snapshot, field = self._snapshot, _field(path)
         if snapshot.outdated() or time.monotonic() - snapshot.taken > self._SECONDS:
-            snapshot = self._snapshot = _Snapshot()
-        stack = [mount for mount in parse(snapshot.lines_with(_field(path))) if mount.path == str(path)]
+            snapshot = self._snapshot = _Snapshot(bool)
+        likely = parse(line for line in snapshot.lines if field in line)
+        stack = [mount for mount in likely if mount.path == str(path)]
         return stack[-1] if stack else at(path)
 
 
 def under(folder: Path) -> list[Mount]:
-    return [each for each in _matching(b" " + _escaped(str(folder))) if folder in Path(each.path).parents]
+    start = b" " + _escaped(str(folder))
+    return [each for each in _matching(lambda line: start in line) if folder in Path(each.path).parents]
 
 
 def of(device: int, name: str) -> list[Mount]:
     """Every mount of the disk with this number and kernel name, as a filesystem or as a device node."""
     number, node = b" %d:%d " % (os.major(device), os.minor(device)), b"/%s " % os.fsencode(name)
-    return [each for each in _matching(number, node) if each.device == device]
+    return [each for each in _matching(lambda line: number in line or node in line) if each.device == device]
