@@ -26,13 +26,11 @@ async def _in_thread(threads: Executor, step: Callable[[], T]) -> T:
 class NodeWork:
     def __init__(self) -> None:
         # Apart, so that no number of slow statistics can hold up a mount. Threads start on demand.
-        self._changers = ThreadPoolExecutor(
-            16, "change"
-        )  # more would only queue for the instance's bandwidth
+        self._changers = ThreadPoolExecutor(16, "change")  # more would only queue for bandwidth
         self._readers = ThreadPoolExecutor(4, "read")
         self._changes = Operations(outlive_callers=True)
         self._reads = Operations(outlive_callers=True)
-        self._next_read = 0.0
+        self._read_turn = asyncio.Lock()
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def change(
@@ -57,15 +55,9 @@ class NodeWork:
 
     async def read(self, key: Hashable, step: Callable[[], T]) -> T:
         """Equal reads join, so a hung disk costs one thread however often it is asked about."""
-
-        async def work() -> T:
-            now = asyncio.get_running_loop().time()
-            start = max(now, self._next_read)
-            self._next_read = start + _READ_SPACING
-            await asyncio.sleep(start - now)
-            return await _in_thread(self._readers, step)
-
-        return await self._reads.run(key, None, work)
+        await self._read_turn.acquire()
+        asyncio.get_running_loop().call_later(_READ_SPACING, self._read_turn.release)
+        return await self._reads.run(key, None, lambda: _in_thread(self._readers, step))
 
     async def drain(self) -> None:
         await self._changes.drain()
