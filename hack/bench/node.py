@@ -22,6 +22,8 @@ import grpc
 from csi_driver.demo.client import Client, capability
 from csi_driver.demo.driver_process import OUR_DRIVER, DriverProcess
 from csi_driver.sandbox import Sandbox
+from tests.kube.api_server import api_server
+from tests.support.metrics import free_port, scrape
 from tests.support.usage import memory_mib
 
 Request = dict[str, Any]
@@ -95,18 +97,39 @@ def stage_during_statistics(cloud: Sandbox, client: Client, filesystem: str) -> 
         for batch in range(0, 100, 25):
             milliseconds(client, "NodeStageVolume", others[batch : batch + 25])
             milliseconds(client, "NodePublishVolume", others[batch : batch + 25])
+        for rpc in ("NodeUnpublishVolume", "NodePublishVolume") * 20:  # Would show memory that creeps.
+            milliseconds(client, rpc, others[:25])
         milliseconds(client, "NodeStageVolume", [first])
         rows = defaultdict(list)
         for _ in range(5):
             rows["statistics of 100 volumes, ms"].append(milliseconds(client, "NodeGetVolumeStats", others))
-            for label, busy in (("idle", []), ("during their statistics", others)):
+            for label, busy, answered in (
+                ("idle", [], 0),
+                ("right behind their statistics", others, 0),
+                ("after a quarter of their statistics", others, 25),
+            ):
                 milliseconds(client, "NodeUnstageVolume", [first])
                 calls = send(client, "NodeGetVolumeStats", busy)
+                for call in calls[:answered]:
+                    call.result()
                 took = milliseconds(client, "NodeStageVolume", [first])
                 rows[f"restage beside 100 volumes, {label}, ms"].append(took)
                 for call in calls:
                     call.result()
         return {row: statistics.median(values) for row, values in rows.items()}
+
+
+def peak_memory_in_a_pod(cloud: Sandbox, filesystem: str) -> float:
+    """With all that can be on at once: the taint watch over TLS, and metrics."""
+    with tempfile.TemporaryDirectory() as folder, api_server(Path(folder)) as api:
+        api.call("POST", "/api/v1/nodes", {"metadata": {"name": "bench"}})
+        (command, env), port = api.as_in_a_pod(), free_port()
+        env |= cloud.env() | {"CSI_NODE_NAME": "bench"}
+        with DriverProcess("node", f"--http-endpoint=127.0.0.1:{port}", env=env, command=command) as driver:
+            scrape(port)
+            stage_during_statistics(cloud, driver.client, filesystem)
+            scrape(port)
+            return memory_mib(driver.process.pid)
 
 
 def measure(commands: dict[str, Sequence[str]], options: argparse.Namespace) -> Figures:
@@ -136,6 +159,9 @@ def measure(commands: dict[str, Sequence[str]], options: argparse.Namespace) -> 
             for row, value in stage_during_statistics(cloud, driver.client, options.filesystem).items():
                 figures[row][name].append(value)
             figures["peak resident memory, MiB"][name].append(memory_mib(driver.process.pid))
+        figures["the same, as in a pod with metrics, MiB"]["ebs-csi"].append(
+            peak_memory_in_a_pod(cloud, options.filesystem)
+        )
     return figures
 
 
@@ -152,7 +178,10 @@ def main() -> None:
     figures = measure(commands, options)
     print(f"| {options.filesystem} | {' | '.join(commands)} |\n|---|{'---:|' * len(commands)}")
     for row, by_driver in figures.items():
-        print(f"| {row} | {' | '.join(f'{statistics.median(by_driver[name]):.1f}' for name in commands)} |")
+        cells = (
+            f"{statistics.median(by_driver[name]):.1f}" if name in by_driver else "" for name in commands
+        )
+        print(f"| {row} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":
