@@ -1,6 +1,7 @@
 """The paths that Kubernetes names: making them, seeing what is on them, and clearing them."""
 
 import errno
+import os
 from pathlib import Path
 
 from csi_driver.errors import FailedPrecondition, InvalidArgument
@@ -38,8 +39,18 @@ def could_be_a_volume(mount: Mount) -> bool:
     return mount.filesystem in filesystems.BY_NAME
 
 
+def _absent(path: Path) -> bool:
+    try:
+        os.readlink(path)
+    except OSError as error:
+        return error.errno == errno.ENOENT
+    return False
+
+
 def live_mount(path: Path) -> Mount | None:
     """The mount on `path`, after dropping any whose disk has gone: it cannot come back to life."""
+    if _absent(path):  # as a new pod's target is; this spares a read of the whole table
+        return None
     while (mount := mounts.at(path)) and could_be_a_volume(mount) and not device_behind(mount):
         log.warning("unmounting a disk that has gone", path=path)
         _unmount(path, mount)
