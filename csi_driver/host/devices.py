@@ -10,6 +10,7 @@ import os
 import re
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from csi_driver.host.mounts import block_device_at
 from csi_driver.host.waiting import DeviceMissing
 from csi_driver.ids import VolumeId
 
+BLOCK_CLASS = Path("/sys/class/block")
 _LINKS = Path("/dev/disk/by-id")
 _LINK_PREFIX = "nvme-Amazon_Elastic_Block_Store_"
 _udev_lock = threading.Lock()  # libudev is not thread-safe
@@ -64,7 +66,7 @@ class Wanted:
 
 
 def _size(name: str) -> int:
-    return int(Path("/sys/class/block", name, "size").read_text()) * 512
+    return int((BLOCK_CLASS / name / "size").read_text()) * 512
 
 
 @functools.cache
@@ -105,10 +107,14 @@ def _link(volume: VolumeId) -> Path:
 
 
 def _with_serial(volume: VolumeId) -> list[Device]:
-    with _udev_lock:
-        listed = udev().list_devices(subsystem="block").match_sys_name("nvme*")
-        # With native multipath, each path also shows as a hidden disk that has no number.
-        disks = [_describe(each) for each in listed if each.device_type == "disk" and each.device_number]
+    disks = []
+    # udev's own search walks much more of sysfs, and every other lookup would wait for it.
+    for name in sorted(name for name in os.listdir(BLOCK_CLASS) if name.startswith("nvme")):
+        with _udev_lock, suppress(pyudev.DeviceNotFoundError):
+            each = pyudev.Devices.from_name(udev(), "block", name)
+            # With native multipath, each path also shows as a hidden disk that has no number.
+            if each.device_type == "disk" and each.device_number:
+                disks.append(_describe(each))
     return [disk for disk in disks if disk.volume == volume]
 
 

@@ -6,13 +6,10 @@ The kernel's list of loop devices is the only record of them.
 """
 
 import os
-from pathlib import Path
 
 from csi_driver.host import commands, devices, mounts
 from csi_driver.host.claims import Claim
-from csi_driver.host.devices import Device
-
-_BLOCK = Path("/sys/class/block")
+from csi_driver.host.devices import BLOCK_CLASS, Device
 
 
 def _named(name: str) -> Device | None:
@@ -24,10 +21,10 @@ def _viewed_name(name: str) -> str | None:
     if not name.startswith("loop"):
         return None
     try:
-        if (_BLOCK / name / "ro").read_text() != "1\n":
+        if (BLOCK_CLASS / name / "ro").read_text() != "1\n":
             return None
         backing, offset, limit = (
-            (_BLOCK / name / "loop" / fact).read_text().strip()
+            (BLOCK_CLASS / name / "loop" / fact).read_text().strip()
             for fact in ("backing_file", "offset", "sizelimit")
         )
     except OSError:
@@ -38,7 +35,7 @@ def _viewed_name(name: str) -> str | None:
 
 
 def _views(device: Device) -> list[Device]:
-    names = [name for name in os.listdir(_BLOCK) if _viewed_name(name) == device.name]
+    names = [name for name in os.listdir(BLOCK_CLASS) if _viewed_name(name) == device.name]
     return list(filter(None, map(_named, names)))
 
 
