@@ -1,8 +1,6 @@
 """The one place that runs other programs: never through a shell, and never with a time limit."""
 
-import functools
 import os
-import shutil
 import subprocess
 import threading
 from collections.abc import Iterator
@@ -41,7 +39,6 @@ class Result:
 
 
 _starting: set[threading.Event] = set()
-_located = functools.cache(shutil.which)  # other threads would wait while each start searched PATH
 
 
 @contextmanager
@@ -66,7 +63,6 @@ def _start(command: list[str], holding: int | None) -> subprocess.Popen[str]:
         # Its own session: a Ctrl-C or a signal to our process group must not interrupt mkfs or fsck.
         return subprocess.Popen(
             command,
-            executable=_located(command[0]),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
