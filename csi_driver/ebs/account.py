@@ -81,6 +81,6 @@ class Change(NamedTuple):
 
 
 async def latest_change(aws: Aws, volume_id: VolumeId) -> Change | None:
-    for last in await modifications.latest(aws, [volume_id]):
+    for last in await modifications.describe(aws, [volume_id]):
         return Change(last["ModificationState"], last.get("Progress", 0), last.get("StatusMessage", ""))
     return None

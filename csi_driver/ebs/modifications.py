@@ -53,7 +53,7 @@ def _changed(volume: Volume, change: Reply) -> Volume:
     return dataclasses.replace(volume, **targets)
 
 
-async def latest(aws: Aws, volume_ids: Sequence[str]) -> list[Reply]:
+async def describe(aws: Aws, volume_ids: Sequence[str]) -> list[Reply]:
     """The last modification of each of the volumes that has had one."""
     pages = aws.pages("ec2:DescribeVolumesModifications", Filters=filters({_BY_ID: volume_ids}))
     found = [item async for page in pages for item in page["VolumesModifications"]]
@@ -65,7 +65,7 @@ class Modifications:
     def __init__(self, aws: Aws, all_volumes: volumes.Volumes, ceilings: IopsCeilings, window: float) -> None:
         self._aws, self._volumes, self._ceilings, self._window = aws, all_volumes, ceilings, window
         self._watcher = Watcher[Reply](
-            aws, lambda _, ids: latest(aws, ids), {_BY_ID: lambda item: item["VolumeId"]}
+            aws, lambda _, ids: describe(aws, ids), {_BY_ID: lambda item: item["VolumeId"]}
         )
         self._times = StepTimes()
         self._open: TTLCache[VolumeId, _Batch] = TTLCache(65536, window, now)
