@@ -120,7 +120,7 @@ def stage_during_statistics(cloud: Sandbox, client: Client, filesystem: str) -> 
 
 
 def peak_memory_in_a_pod(cloud: Sandbox, filesystem: str) -> float:
-    """With all that can be on at once: the taint watch over TLS, and metrics."""
+    """With the taint watch over TLS, and metrics."""
     with tempfile.TemporaryDirectory() as folder, api_server(Path(folder)) as api:
         api.call("POST", "/api/v1/nodes", {"metadata": {"name": "bench"}})
         (command, env), port = api.as_in_a_pod(), free_port()
